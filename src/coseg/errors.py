@@ -1,0 +1,17 @@
+"""The errors that are the caller's to fix. The command prints them without a traceback."""
+
+
+class CosegError(Exception):
+    """Something coseg cannot do. The message says why, and what to do about it."""
+
+
+class UsageError(CosegError, ValueError):
+    """A wrong call, found before any work is done."""
+
+
+class ReadError(CosegError):
+    """A file that cannot be read as what it should be."""
+
+
+class ModelError(CosegError):
+    """The deep model cannot be fetched, loaded or run on the device asked for."""

@@ -1,0 +1,1 @@
+"""Colour, texton and deep descriptions of an image."""

@@ -1,0 +1,107 @@
+"""Patch features from DINOv2, on ONNX Runtime."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import onnxruntime
+from PIL import Image
+
+from coseg.arrays import Array, Rgb, Shape, unit
+from coseg.errors import ModelError
+
+PATCH = 14
+_POSITION_TABLE_SIDE = 37
+CPU = "CPUExecutionProvider"
+
+
+@dataclass(frozen=True)
+class Patches:
+    """An image as the network sees it: a grid of patches that covers it exactly."""
+
+    features: Array
+    """(rows, columns, width) unit vectors."""
+    attention: Array
+    """(rows, columns, heads): where the class token looks. Each head sums to 1."""
+    summary: Array
+    """(width,) unit vector: the class token."""
+
+    @property
+    def shape(self) -> Shape:
+        return self.features.shape[:2]
+
+    @property
+    def flat(self) -> Array:
+        return self.features.reshape(-1, self.features.shape[-1])
+
+
+class Backbone:
+    """Runs a graph from `dinov2.build_graph`. Threads may share one instance."""
+
+    def __init__(self, graph: bytes, *, identity: str, provider: str = CPU) -> None:
+        self.identity = identity
+        """Names the weights: features from different identities cannot be compared."""
+        options = onnxruntime.SessionOptions()
+        # Images run side by side, which scales better than threads within one image and
+        # makes the result independent of the number of cores.
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 3
+        # Without this, 8-bit sums saturate on x86 processors that lack VNNI.
+        options.add_session_config_entry("session.x64quantprecision", "1")
+        self._session = onnxruntime.InferenceSession(graph, options, providers=[provider])
+        if provider not in self._session.get_providers():
+            raise ModelError(
+                f"{provider} is installed but did not start. Check its drivers, "
+                "or use --device cpu."
+            )
+
+    def describe(self, image: Rgb, patch_count: int) -> Patches:
+        """Describe an image by about `patch_count` nearly square patches."""
+        rows, columns = grid_shape(image.shape, patch_count)
+        size = (columns * PATCH, rows * PATCH)
+        resized = np.asarray(Image.fromarray(image).resize(size, Image.Resampling.BICUBIC))
+        pixels = resized.reshape(rows, PATCH, columns, PATCH, 3).transpose(0, 2, 4, 1, 3)
+        inputs = {
+            "pixels": pixels.reshape(rows * columns, -1).astype(np.float32),
+            "rows": _position_resampler(rows),
+            "columns": _position_resampler(columns),
+        }
+        tokens, attention = self._session.run(["tokens", "attention"], inputs)
+        attention = attention[:, -rows * columns :].T
+        return Patches(
+            features=unit(tokens[0, -rows * columns :]).reshape(rows, columns, -1),
+            attention=(attention / attention.sum(0)).reshape(rows, columns, -1),
+            summary=unit(tokens[0, 0]),
+        )
+
+
+def grid_shape(shape: Shape, patch_count: int) -> tuple[int, int]:
+    """Rows and columns of patches. Very long images are squeezed to keep four patches across."""
+    rows = round((patch_count * shape[0] / shape[1]) ** 0.5)
+    rows = min(max(rows, 4), patch_count // 4)
+    return rows, round(patch_count / rows)
+
+
+def find_provider(device: str) -> str:
+    """The ONNX Runtime provider for a name such as cpu, cuda or CoreMLExecutionProvider."""
+
+    def short(name: str) -> str:
+        return name.lower().removesuffix("executionprovider")
+
+    # Azure's provider calls web endpoints; it is no device.
+    providers = {short(name): name for name in onnxruntime.get_available_providers()}
+    providers.pop("azure", None)
+    if short(device) not in providers:
+        raise ModelError(
+            f"The device {device!r} is not available; this ONNX Runtime has "
+            f"{', '.join(providers)}. For cuda, run: "
+            "pip uninstall onnxruntime, then pip install onnxruntime-gpu"
+        )
+    return providers[short(device)]
+
+
+@cache
+def _position_resampler(length: int) -> Array:
+    """The antialiased bicubic resampling that DINOv2 applies to its positions, as a matrix."""
+    identity = Image.fromarray(np.eye(_POSITION_TABLE_SIDE, dtype=np.float32))
+    return np.asarray(identity.resize((_POSITION_TABLE_SIDE, length), Image.Resampling.BICUBIC))
