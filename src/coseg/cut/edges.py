@@ -8,10 +8,10 @@ import numpy as np
 
 from coseg.arrays import Array, Mask, Shape
 from coseg.errors import UsageError
+from coseg.resize import Window
 
 Offset = tuple[int, int]
 Edges = Mapping[Offset, Array]
-Window = tuple[slice, slice]
 
 FOUR = ((0, 1), (1, 0))
 EIGHT = (*FOUR, (1, 1), (1, -1))

@@ -1,0 +1,109 @@
+"""Two questions about every patch of a group: is it like an object, and do the others have it?
+
+Either alone fails. What stands out may be a decoy, and what repeats may be sky.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from coseg.arrays import Array, sigmoid
+from coseg.discovery.settings import Settings
+from coseg.discovery.view import View
+from coseg.guidance import Map
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Lists hold one flat array of patches for each view."""
+
+    objectness: list[Array]
+    """From 0 to 1."""
+    match: list[Array]
+    """How well the patch matches in the other views."""
+
+    def strength(self) -> float:
+        """How well the best object of a typical view matches in the others."""
+        return float(np.median(self._best_matches()))
+
+    def commonness(self, settings: Settings) -> list[Array]:
+        """Above 0 where a patch matches nearly as well as the best object does."""
+        strength = self.strength()
+        chance = min(settings.chance, strength / 2)
+        # An odd view of the object matches worse throughout, and is judged more kindly.
+        bars = [(strength + max(best, 0.8 * strength)) / 2 for best in self._best_matches()]
+        return [
+            (match - chance) / max(bar - chance, 1e-3) - settings.common_share
+            for match, bar in zip(self.match, bars)
+        ]
+
+    def seeds(self, settings: Settings) -> list[Array]:
+        """A first belief, from 0 to 1, that each patch is the common object."""
+        return [
+            objectness * sigmoid(12.5 * common)
+            for objectness, common in zip(self.objectness, self.commonness(settings))
+        ]
+
+    def without(self, beliefs: Sequence[Array]) -> "Evidence":
+        """The evidence for other objects than this one."""
+        return Evidence([a * (1 - b) for a, b in zip(self.objectness, beliefs)], self.match)
+
+    def _best_matches(self) -> list[float]:
+        return [
+            float(np.sort(match * np.minimum(1, 2 * objectness))[-4:].mean())
+            for match, objectness in zip(self.match, self.objectness)
+        ]
+
+
+def gather_evidence(views: Sequence[View], settings: Settings, map_: Map = map) -> Evidence:
+    own = list(map_(lambda view: objectness(view, settings), views))
+    count = len(views)
+    if count == 1:
+        return Evidence(own, [np.ones(len(views[0]), np.float32)])
+
+    vectors = [view.vectors(settings.match_colour) for view in views]
+    steps = range(1, min(settings.partners // 2, count // 2) + 1)
+    ring = {tuple(sorted((index, (index + step) % count))) for index in range(count) for step in steps}
+    pairs = sorted(ring)
+
+    def best_matches(pair: tuple[int, int]) -> list[tuple[Array, Array]]:
+        table = vectors[pair[0]] @ vectors[pair[1]].T / (1 + settings.match_colour**2)
+        return [(table.max(1), own[pair[1]][table.argmax(1)]), (table.max(0), own[pair[0]][table.argmax(0)])]
+
+    matches: list[list[tuple[Array, Array]]] = [[] for _ in views]
+    for pair, both_ways in zip(pairs, map_(best_matches, pairs)):
+        for index, match in zip(pair, both_ways):
+            matches[index].append(match)
+
+    evidence = Evidence([], [])
+    for view, alone, found in zip(views, own, matches):
+        similarities, partners_objectness = np.moveaxis(np.array(found), 1, 0)
+        weights = np.exp(similarities / settings.temperature)
+        shared = view.smooth(np.average(partners_objectness, axis=0, weights=weights))
+        evidence.objectness.append(alone + settings.group_objectness * (shared - alone))
+        low, high = np.multiply(settings.match_ranks, len(found))
+        middle = np.sort(similarities, axis=0)[int(low) : int(np.ceil(high))]
+        evidence.match.append(view.smooth(middle.mean(0)))
+    return evidence
+
+
+def objectness(view: View, settings: Settings) -> Array:
+    """From 0 to 1: what the class token attends to and the picture's rim does not resemble."""
+    attention = view.smooth(np.sqrt(view.attention), 2)
+    like_rim = view.smooth(view.rim, 3) / view.rim.mean()
+    standing_out = attention * np.exp(-settings.border_penalty * np.minimum(like_rim, 2))
+    low, high = two_levels(standing_out)
+    belief = sigmoid(8 * (standing_out - (low + high) / 2) / max(high - low, 1e-9))
+    opaque = view.picture.guidance.opaque
+    return belief if opaque is None else belief * (view.covered(opaque) > 0)
+
+
+def two_levels(values: Array) -> tuple[float, float]:
+    """The means of the two classes that Otsu's threshold separates."""
+    sums = np.cumsum(np.sort(values), dtype=np.float64)
+    below = np.arange(1, len(values))
+    above = len(values) - below
+    lows, highs = sums[:-1] / below, (sums[-1] - sums[:-1]) / above
+    best = np.argmax(below * above * (highs - lows) ** 2)
+    return float(lows[best]), float(highs[best])

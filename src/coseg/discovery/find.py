@@ -1,0 +1,77 @@
+"""Find a learned thing in one picture: glance, zoom in, cut, and lift to full size."""
+
+import numpy as np
+
+from coseg.arrays import Array, Mask, sigmoid
+from coseg.cut.lift import lift_mask
+from coseg.discovery.hints import correct, read_hints
+from coseg.discovery.lookalikes import drop_look_alikes
+from coseg.discovery.model import Thing
+from coseg.discovery.outline import cut_outline, enlarge
+from coseg.discovery.settings import Settings
+from coseg.discovery.view import View
+from coseg.features.deep import Backbone
+from coseg.guidance import Found, Picture
+from coseg.metrics import jaccard
+from coseg.resize import bounding_window, scale_window
+
+_ZOOM_MARGIN = 2
+_LEAST_PATCH_PIXELS = 16  # Zooming further than this shows the network only blur.
+TRACE = {}
+
+
+def find(
+    thing: Thing, picture: Picture, overview: View, backbone: Backbone, settings: Settings
+) -> Found:
+    """`overview` is the view of the whole of `picture`, which may be much larger."""
+    guidance = picture.guidance
+    mask = np.zeros(picture.shape, bool)
+    if guidance.example is not None:
+        return Found(guidance.enforce(mask, True, False), 1.0)
+    glance = _scores(thing, overview, settings)
+    if glance.max() < settings.worth_a_look and not guidance.points_at_object:
+        return Found(mask, 1.0)
+
+    likely = (glance > _threshold(glance)) | (read_hints(overview).label > 0).reshape(glance.shape)
+    window = scale_window(bounding_window(likely, _ZOOM_MARGIN), glance.shape, picture.shape)
+    region = picture.cropped(window)
+    small = region.shrunk(settings.cut_pixels)
+    count = min(settings.zoom_patches, max(64, mask[window].size // _LEAST_PATCH_PIXELS))
+    view = View(small, backbone, count, settings)
+    scores = _scores(thing, view, settings)
+    peak = _peak(scores)
+    TRACE[id(picture.rgb)] = (_peak(glance), peak, view, scores)
+    if peak < settings.least_peak and not guidance.points_at_object:
+        return Found(mask, float(2 * sigmoid(8 * np.array(settings.least_peak - peak)) - 1))
+
+    scores -= _threshold(scores)
+    outline = cut_outline(small, scores, settings)
+    if not guidance.points_at_object:
+        outline = drop_look_alikes(outline, view, thing.signature, settings)
+    mask[window] = lift_mask(outline, region.rgb)
+    return Found(guidance.enforce(mask, True, False), _sureness(outline, scores))
+
+
+def _scores(thing: Thing, view: View, settings: Settings) -> Array:
+    scores = correct(view, thing.classifier.scores(view), read_hints(view), settings)
+    opaque = view.picture.guidance.opaque
+    if opaque is not None:
+        scores[view.covered(opaque) == 0] = -1
+    return scores.reshape(view.shape)
+
+
+def _peak(scores: Array) -> float:
+    return float(np.sort(scores, axis=None)[-4:].mean())
+
+
+def _threshold(scores: Array) -> float:
+    """0, or lower for a faint object, so that all of it is taken and not only its best part."""
+    return min(0.0, (_peak(scores) - 0.9) / 2, _peak(scores) - 0.05)
+
+
+def _sureness(outline: Mask, scores: Array) -> float:
+    """High where the scores are decisive and the colours agree with them."""
+    smooth = enlarge(scores, outline.shape)
+    belief = sigmoid(4 * smooth)
+    decisive = float(belief[outline].sum() / (outline.sum() + belief[~outline & (smooth > -0.5)].sum() + 1e-6))
+    return (decisive + jaccard(outline, smooth > 0)) / 2

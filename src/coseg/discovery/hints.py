@@ -1,0 +1,73 @@
+"""Guidance in terms of patches: what it settles, and what it suggests about the rest."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from coseg.arrays import Array, Mask, sigmoid
+from coseg.discovery.evidence import objectness
+from coseg.discovery.settings import Settings
+from coseg.discovery.view import View
+from coseg.guidance import BACKGROUND, OBJECT
+from coseg.resize import touched
+
+
+@dataclass(frozen=True)
+class Hints:
+    known: Mask
+    """The patches that the guidance decides."""
+    label: Array
+    """Their values: 1 for object, 0 for background."""
+
+    def applied_to(self, belief: Array) -> Array:
+        return np.where(self.known, self.label, belief)
+
+
+def read_hints(view: View) -> Hints:
+    guidance = view.picture.guidance
+    known, label = np.zeros(len(view), bool), np.zeros(len(view), np.float32)
+    if guidance.boxes is not None:
+        known |= view.covered(guidance.boxes) == 0
+    if guidance.example is not None:
+        known[:] = True
+        # Features read as object once a patch holds a good part of it.
+        label = np.minimum(1, 2 * view.covered(guidance.example))
+    if guidance.strokes is not None:
+        on, off = (
+            touched(guidance.strokes == kind, view.shape).ravel() for kind in (OBJECT, BACKGROUND)
+        )
+        known |= on | off
+        label = np.where(on | off, on * (1 - 0.5 * off), label).astype(np.float32)
+    return Hints(known, label)
+
+
+def guess_from_hints(view: View, hints: Hints, settings: Settings) -> Array:
+    """A belief for every patch, from this picture and its guidance alone."""
+    guidance = view.picture.guidance
+    standing_out = objectness(view, settings)
+    if not guidance.points_at_object:
+        prior = 2 * standing_out - 1
+    elif guidance.boxes is not None:
+        prior = np.where(view.covered(guidance.boxes) > 0, 0.5 + 0.5 * standing_out, -1)
+    else:
+        prior = 0.6 * standing_out - 0.9
+    return hints.applied_to(sigmoid(8 * correct(view, prior, hints, settings)))
+
+
+def correct(view: View, scores: Array, hints: Hints, settings: Settings) -> Array:
+    """Bend scores to agree with the hints, and carry the change to similar patches nearby.
+
+    This is Gaussian process regression with the scores as the prior mean.
+    """
+    if not hints.known.any():
+        return scores
+    known = hints.known
+    places = np.indices(view.shape, np.float32).reshape(2, -1).T
+    apart = np.linalg.norm(places[:, None] - places[known], axis=2)
+    nearness = np.exp(-apart / settings.stroke_reach)
+    likeness = np.exp((view.similarity[:, known] - 1) / settings.stroke_temperature)
+    covariance = likeness * (0.5 + 0.5 * nearness)
+    errors = 2 * hints.label[known] - 1 - np.clip(scores[known], -1, 1)
+    noise = 0.1 * np.eye(len(errors))
+    change = covariance @ np.linalg.solve(covariance[known] + noise, errors)
+    return (scores + (change + view.smooth(change)) / 2).astype(np.float32)

@@ -1,0 +1,149 @@
+"""From scores on patches to an outline on pixels, by local colour models and graph cuts."""
+
+import cv2
+import numpy as np
+
+from coseg.arrays import Array, Bins, Mask, Shape, sigmoid
+from coseg.cut.edges import EIGHT, contrast_edges
+from coseg.cut.grid import GridCut
+from coseg.discovery.settings import Settings
+from coseg.features.codebook import learn_words, nearest_words
+from coseg.features.colour import to_lab
+from coseg.guidance import Picture
+from coseg.kernel import kernel
+from coseg.resize import signed_distance
+
+_PALETTE = 64
+
+
+def enlarge(scores: Array, shape: Shape) -> Array:
+    """Scores on a grid of patches, as a smooth function of the pixels."""
+    size = (shape[1], shape[0])
+    return cv2.resize(scores.astype(np.float32), size, interpolation=cv2.INTER_CUBIC)
+
+
+def cut_outline(picture: Picture, scores: Array, settings: Settings) -> Mask:
+    """The object's pixels, given a (rows, columns) grid of scores that is positive on it."""
+    guidance = picture.guidance
+    smooth = enlarge(scores, picture.shape)
+    rough = guidance.enforce(smooth > 0, True, False)
+    if rough.all() or not rough.any():
+        return rough
+    patch = (rough.size / scores.size) ** 0.5
+    depth = signed_distance(rough) / np.float32(patch)
+    prior = np.clip(depth - settings.pull, -8, settings.depth_cap)
+    prior += settings.score_weight * np.clip(smooth, -1, 1)
+
+    lab = to_lab(picture.rgb)
+    colours = _LocalColours(lab, depth > -2, scores.shape, settings)
+    cut = GridCut(contrast_edges(lab, EIGHT, floor=settings.edge_floor, gain=settings.edge_gain))
+
+    # Scores spill furthest over plain sky or water. Colours met there are not the object's.
+    barrier = _barrier(lab, rough, 1 / patch)
+    plain = np.exp(-np.minimum((barrier / settings.flat_colour) ** 2, 30))
+    inside = rough * sigmoid(4 * (depth - settings.pull)) * (1 - 0.95 * plain)
+    mask = rough
+    for spill in settings.spill:
+        mask = cut.solve(guidance.constrain(-prior - colours.evidence(inside, ~mask, spill)))
+        if not mask.any():
+            return rough
+        inside = mask
+    return mask
+
+
+class _LocalColours:
+    """Histograms over a palette made for this picture, one around every patch."""
+
+    def __init__(self, lab: Array, relevant: Mask, grid: Shape, settings: Settings) -> None:
+        palette = learn_words(lab[relevant], _PALETTE)
+        self._bins = nearest_words(lab, palette)
+        gaps = ((palette[:, None] - palette) ** 2).sum(2)
+        spread = np.median(np.sort(gaps, axis=1)[:, 1]) + 9
+        mixing = np.exp(-np.minimum(gaps / spread, 30))
+        self._mixing = (mixing / mixing.sum(1, keepdims=True)).astype(np.float32)
+        self._blurs = [_gaussian_matrix(length, settings.colour_reach) for length in grid]
+        self._grid, self._cap = grid, settings.colour_cap
+
+    def evidence(self, inside: Array, outside: Array, spill: float) -> Array:
+        """Each pixel's log odds for the object, given weights that say where the two lie."""
+        behind = self._histograms(outside)
+        front = np.maximum(self._histograms(inside) - spill * behind, 0)
+        front /= front.sum(2, keepdims=True) + 1e-6
+        floor = 0.02 / _PALETTE
+        odds = np.log((front + floor) / (behind + floor))
+        return np.clip(_look_up(odds, self._bins), -self._cap, self._cap)
+
+    def _histograms(self, weights: Array) -> Array:
+        rows, columns = self._grid
+        counts = _count(self._bins, weights.astype(np.float32), rows, columns) @ self._mixing
+        overall = counts.sum((0, 1))
+        down, across = self._blurs
+        local = across @ (down @ counts.reshape(rows, -1)).reshape(counts.shape)
+        local *= rows * columns / self._bins.size
+        local += 0.1 * overall / (overall.sum() + 1e-6) + 1e-9
+        return local / local.sum(2, keepdims=True)
+
+
+def _gaussian_matrix(length: int, spread: float) -> Array:
+    gaps = np.subtract.outer(np.arange(length), np.arange(length)) / spread
+    return (np.exp(-np.minimum(0.5 * gaps**2, 25)) / (spread * 2.5066)).astype(np.float32)
+
+
+@kernel
+def _count(bins: Bins, weights: Array, rows: int, columns: int) -> Array:
+    height, width = bins.shape
+    counts = np.zeros((rows, columns, _PALETTE), np.float32)
+    column_of = np.arange(width) * columns // width
+    for y in range(height):
+        row = counts[y * rows // height]
+        for x in range(width):
+            row[column_of[x], bins[y, x]] += weights[y, x]
+    return counts
+
+
+@kernel
+def _look_up(table: Array, bins: Bins) -> Array:
+    """Each pixel's entry for its bin, interpolated between the patches around it."""
+    rows, columns, _ = table.shape
+    height, width = bins.shape
+    values = np.empty((height, width), np.float32)
+    for y in range(height):
+        down = min(max((y + 0.5) * rows / height - 0.5, 0), rows - 1.001)
+        above, below, down = table[int(down)], table[int(down) + 1], down - int(down)
+        for x in range(width):
+            right = min(max((x + 0.5) * (columns / width) - 0.5, 0), columns - 1.001)
+            left, colour = int(right), bins[y, x]
+            first = above[left, colour] + down * (below[left, colour] - above[left, colour])
+            second = above[left + 1, colour] + down * (below[left + 1, colour] - above[left + 1, colour])
+            values[y, x] = first + (right - left) * (second - first)
+    return values
+
+
+@kernel
+def _barrier(lab: Array, inside: Mask, step: float) -> Array:
+    """How far the colour strays, on the easiest way in from outside, from where it started."""
+    height, width = inside.shape
+    barrier = np.empty((height, width), np.float32)
+    for y in range(height):
+        for x in range(width):
+            barrier[y, x] = 1e6 if inside[y, x] else 0
+    origin = lab.copy()
+    for sweep in range(4):
+        forward = 1 - 2 * (sweep % 2)
+        for row in range(height):
+            y = row if forward > 0 else height - 1 - row
+            for column in range(width):
+                x = column if forward > 0 else width - 1 - column
+                if not inside[y, x]:
+                    continue
+                for from_y, from_x in ((y - forward, x), (y, x - forward)):
+                    if 0 <= from_y < height and 0 <= from_x < width:
+                        strayed = 0.0
+                        for channel in range(3):
+                            strayed += (lab[y, x, channel] - origin[from_y, from_x, channel]) ** 2
+                        reached = max(barrier[from_y, from_x] + step, np.sqrt(strayed))
+                        if reached < barrier[y, x]:
+                            barrier[y, x] = reached
+                            for channel in range(3):
+                                origin[y, x, channel] = origin[from_y, from_x, channel]
+    return barrier

@@ -1,0 +1,100 @@
+"""Is what a group shares one object, or two things that happen to come together?"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from coseg.arrays import Array, Mask, unit
+from coseg.discovery.evidence import Evidence
+from coseg.discovery.view import View
+
+_LEAST_PATCHES = 3
+
+
+@dataclass(frozen=True)
+class Part:
+    masks: list[Mask]
+    """Its patches in each view."""
+    presence: float
+    """The share of views that hold it."""
+    objectness: float
+    match: float
+
+    @property
+    def merit(self) -> float:
+        return self.presence * self.objectness * self.match**2
+
+
+@dataclass(frozen=True)
+class Split:
+    better: Part
+    worse: Part
+    likeness: float
+    """Between the two parts' features, within one picture."""
+    contact: float
+    """How often they touch."""
+
+    @property
+    def distinct(self) -> bool:
+        """Whether a user might want either part alone. Parts of one body are more alike."""
+        return self.likeness < 0.66
+
+    @property
+    def separate(self) -> bool:
+        """Whether the better part alone is the object."""
+        better, worse = self.better, self.worse
+        unrelated = self.likeness < 0.28 or (self.likeness < 0.45 and self.contact < 0.6)
+        occasional = self.likeness < 0.5 and worse.presence < 0.6 * better.presence
+        # Smoke, a fence or a floor stands out less than the object, yet repeats more exactly.
+        scenery = worse.objectness < 0.75 * better.objectness and worse.match > better.match
+        return unrelated or occasional or (self.distinct and scenery)
+
+
+def split(views: Sequence[View], masks: Sequence[Mask], evidence: Evidence) -> Split | None:
+    """The best division of some patches into two kinds that occur side by side, if any do."""
+    held = [index for index, mask in enumerate(masks) if mask.sum() >= 2 * _LEAST_PATCHES]
+    if not held:
+        return None
+    features = [unit(view.smooth(view.deep)) for view in views]
+    direction = _dividing_direction([features[index][masks[index]] for index in held])
+    first = [mask & (vectors @ direction > 0) for mask, vectors in zip(masks, features)]
+    second = [mask & ~taken for mask, taken in zip(masks, first)]
+    both = [i for i in held if min(first[i].sum(), second[i].sum()) >= _LEAST_PATCHES]
+    if len(both) < max(1, len(held) / 4):
+        return None
+
+    def describe(part: list[Mask]) -> Part:
+        return Part(
+            masks=part,
+            presence=float(np.mean([mask.sum() >= _LEAST_PATCHES for mask in part])),
+            objectness=float(np.mean([evidence.objectness[i][part[i]].mean() for i in both])),
+            match=float(np.mean([evidence.match[i][part[i]].mean() for i in both])),
+        )
+
+    def centre(index: int, part: list[Mask]) -> Array:
+        return unit(views[index].deep[part[index]].mean(0))
+
+    worse, better = sorted([describe(first), describe(second)], key=lambda part: part.merit)
+    likeness = np.median([centre(i, first) @ centre(i, second) for i in both])
+    contact = np.mean([_touch(views[i], first[i], second[i]) for i in both])
+    return Split(better, worse, float(likeness), float(contact))
+
+
+def _dividing_direction(groups: Sequence[Array]) -> Array:
+    """Two-means, started from the main axis within pictures so as not to divide by pose."""
+    centred = [vectors - vectors.mean(0) for vectors in groups]
+    scatter = sum(vectors.T @ vectors / len(vectors) for vectors in centred)
+    side = np.concatenate(centred) @ np.linalg.eigh(scatter)[1][:, -1] > 0
+    vectors = np.concatenate(groups)
+    weights = np.concatenate([np.full(len(group), 1 / len(group), np.float32) for group in groups])
+    for _ in range(5):
+        direction = unit((weights * side) @ vectors) - unit((weights * ~side) @ vectors)
+        side = vectors @ direction > 0
+    return direction
+
+
+def _touch(view: View, first: Mask, second: Mask) -> bool:
+    grown = cv2.dilate(first.reshape(view.shape).view(np.uint8), np.ones((3, 3), np.uint8))
+    return bool(grown.ravel()[second].any())

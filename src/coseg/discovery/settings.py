@@ -1,0 +1,79 @@
+"""The tuned constants of the default method. One set serves every kind of picture.
+
+Similarities are cosines. Scores run from about -1 (background) to 1 (object). Lengths are in
+patches unless they say otherwise.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Settings:
+    # Looking
+    patches: int = 768
+    """For the look at the whole picture."""
+    zoom_patches: int = 900
+    """For the second look, at the object alone. 0 skips it."""
+    cut_pixels: int = 300_000
+    """The largest region that is cut in one piece; the outline is lifted from there."""
+    temperature: float = 0.1
+    """Patches within about this similarity share their evidence."""
+
+    # Learning
+    sample: int = 32
+    """More images than this add time and no accuracy."""
+    partners: int = 8
+    """How many other images each patch is matched against."""
+    border_penalty: float = 0.75
+    """What resembles the picture's rim is less like an object."""
+    group_objectness: float = 0.8
+    """An object that is overlooked in one picture stands out in the others."""
+    match_colour: float = 0.5
+    """The weight of colour beside deep features in matches. It tells decoys from the object."""
+    match_ranks: tuple[float, float] = (0.25, 0.7)
+    """The quantiles of a patch's matches that count: absences and lucky matches fall outside."""
+    chance: float = 0.3
+    """How well unrelated things match."""
+    least_shared: float = 0.39
+    """A group whose best object matches no better than this shares nothing."""
+    common_share: float = 0.65
+    """How far from chance to the best match a patch must get to count as common."""
+    ridge: float = 0.3
+    rounds: int = 3
+    """Of fitting the classifier to its own smoothed answers, which completes the object."""
+    anchor: float = 0.3
+    """Holds those rounds back from things that are not common."""
+    classifier_colour: float = 0.3
+
+    # Guidance
+    guided_share: float = 0.3
+    """The part of the classifier's attention that guided pictures get, at least."""
+    stroke_temperature: float = 0.3
+    stroke_reach: float = 8.0
+
+    # Presence
+    least_peak: float = 0.0
+    """The object is present if the second look finds a score above this."""
+    worth_a_look: float = -0.4
+    """Below this first score there is no second look."""
+
+    # Outline
+    pull: float = 0.25
+    """Any patch that touches the object reads as object, so the outline starts this far in."""
+    depth_cap: float = 1.5
+    score_weight: float = 0.2
+    colour_reach: float = 2.0
+    """Colours are compared with those this near, so that they may differ along the outline."""
+    colour_cap: float = 3.0
+    spill: tuple[float, ...] = (0.7, 0.4, 0.4)
+    """For each cut: how much background is assumed to hide among the object's colours."""
+    flat_colour: float = 6.0
+    """Lab distance within which a pixel continues the background next to it."""
+    edge_floor: float = 0.8
+    edge_gain: float = 8.0
+
+    # Look-alikes
+    least_signature: float = 0.2
+    """The share of its colours that the object must keep in all pictures to be told by them."""
+    look_alike: float = 0.5
+    """A piece is dropped if it has less than this share of the best piece's signature."""

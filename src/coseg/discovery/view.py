@@ -1,0 +1,57 @@
+"""One picture as a graph of patches."""
+
+from functools import cached_property
+
+import numpy as np
+
+from coseg.arrays import Array, Shape
+from coseg.discovery.settings import Settings
+from coseg.features.colour import patch_histograms
+from coseg.features.deep import Backbone
+from coseg.guidance import Picture
+from coseg.resize import coverage
+
+
+class View:
+    """Deep and colour features of a picture's patches. Values per patch are flat arrays."""
+
+    def __init__(self, picture: Picture, backbone: Backbone, count: int, settings: Settings) -> None:
+        patches = backbone.describe(picture.rgb, count)
+        self.picture = picture
+        self.shape: Shape = patches.shape
+        self.deep = patches.flat
+        self.attention = patches.attention.mean(2).ravel()
+        self.colours = patch_histograms(picture.rgb, self.shape)
+        self._settings = settings
+
+    def __len__(self) -> int:
+        return len(self.deep)
+
+    def vectors(self, colour_weight: float) -> Array:
+        """Deep features beside colour, whose dot products are Bhattacharyya coefficients."""
+        return np.hstack([self.deep, colour_weight * np.sqrt(self.colours)])
+
+    def smooth(self, values: Array, times: int = 1) -> Array:
+        """Average each patch's values with those of the patches that look like it."""
+        for _ in range(times):
+            values = self._transitions @ values.astype(np.float32)
+        return values
+
+    def covered(self, mask: Array) -> Array:
+        """The share of each patch that a mask of the picture covers."""
+        return coverage(mask, self.shape).ravel()
+
+    @cached_property
+    def similarity(self) -> Array:
+        return self.deep @ self.deep.T
+
+    @cached_property
+    def rim(self) -> Array:
+        inner = np.zeros(self.shape, bool)
+        inner[1:-1, 1:-1] = True
+        return ~inner.ravel()
+
+    @cached_property
+    def _transitions(self) -> Array:
+        affinity = np.exp((self.similarity - 1) / self._settings.temperature)
+        return affinity / affinity.sum(1, keepdims=True)

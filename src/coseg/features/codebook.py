@@ -1,0 +1,31 @@
+"""Vector quantisation by k-means, seeded so that equal input gives equal words."""
+
+import numpy as np
+
+from coseg.arrays import Array
+
+_CHUNK = 4096  # Keeps the table of distances in the processor's cache.
+
+
+def learn_words(vectors: Array, count: int, *, samples: int = 3000, rounds: int = 5) -> Array:
+    """Up to `count` cluster centres, from a random subset of the vectors."""
+    subset = vectors[np.random.default_rng(0).integers(len(vectors), size=samples)]
+    subset = subset.astype(np.float32)
+    words = subset[:count].copy()
+    for _ in range(rounds):
+        members = (nearest_words(subset, words) == np.arange(len(words))[:, None]).astype("f4")
+        sizes = members.sum(1, keepdims=True)
+        words = np.where(sizes > 0, members @ subset / np.maximum(sizes, 1), words)
+    return words
+
+
+def nearest_words(vectors: Array, words: Array) -> Array:
+    """The index of the nearest word for each vector along the last axis."""
+    flat = vectors.reshape(-1, vectors.shape[-1])
+    directions, norms = -2 * words.T, (words * words).sum(1)
+    nearest = np.empty(len(flat), np.int32)
+    for start in range(0, len(flat), _CHUNK):
+        distances = flat[start : start + _CHUNK] @ directions
+        distances += norms
+        nearest[start : start + _CHUNK] = distances.argmin(1)
+    return nearest.reshape(vectors.shape[:-1])
