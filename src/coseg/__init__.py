@@ -1,0 +1,51 @@
+"""coseg cuts out what your pictures have in common."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from coseg.cut.grid import GridCut
+    from coseg.errors import CosegError
+    from coseg.exports.options import ExportOptions
+    from coseg.matching.solve import match_histogram
+    from coseg.runs.distance import distance
+    from coseg.runs.evaluate import evaluate
+    from coseg.runs.export import export
+    from coseg.runs.result import Result
+    from coseg.runs.segment import cosegment
+
+__version__ = "0.1.0"
+__all__ = [
+    "CosegError",
+    "ExportOptions",
+    "GridCut",
+    "Result",
+    "cosegment",
+    "distance",
+    "evaluate",
+    "export",
+    "match_histogram",
+]
+
+# Loaded on first use, so that `coseg --help` waits for neither Numba nor ONNX Runtime.
+_HOMES = {
+    "CosegError": "errors",
+    "ExportOptions": "exports.options",
+    "GridCut": "cut.grid",
+    "Result": "runs.result",
+    "cosegment": "runs.segment",
+    "distance": "runs.distance",
+    "evaluate": "runs.evaluate",
+    "export": "runs.export",
+    "match_histogram": "matching.solve",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'coseg' has no attribute {name!r}")
+    return getattr(import_module(f"coseg.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

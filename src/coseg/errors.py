@@ -15,3 +15,7 @@ class ReadError(CosegError):
 
 class ModelError(CosegError):
     """The deep model cannot be fetched, loaded or run on the device asked for."""
+
+
+class UnreadableWarning(UserWarning):
+    """A run went on without one of its files."""

@@ -1,7 +1,7 @@
 """What a user says about one image, and what coseg answers."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -102,3 +102,5 @@ class Found:
     """Empty when the object is absent."""
     score: float
     """From 0 to 1: how sure the answer is, be it a mask or an absence."""
+    facts: dict[str, Any] = field(default_factory=dict)
+    """Whatever else the method has to report, as JSON values."""

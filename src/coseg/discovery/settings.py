@@ -36,7 +36,7 @@ class Settings:
     """How well unrelated things match."""
     least_shared: float = 0.39
     """A group whose best object matches no better than this shares nothing."""
-    common_share: float = 0.65
+    common_share: float = 0.6
     """How far from chance to the best match a patch must get to count as common."""
     ridge: float = 0.3
     rounds: int = 3
@@ -58,7 +58,7 @@ class Settings:
     """Below this first score there is no second look."""
 
     # Outline
-    pull: float = 0.25
+    pull: float = 0.15
     """Any patch that touches the object reads as object, so the outline starts this far in."""
     depth_cap: float = 1.5
     score_weight: float = 0.2
@@ -70,10 +70,17 @@ class Settings:
     flat_colour: float = 6.0
     """Lab distance within which a pixel continues the background next to it."""
     edge_floor: float = 0.8
-    edge_gain: float = 8.0
+    edge_gain: float = 7.0
 
     # Look-alikes
     least_signature: float = 0.2
     """The share of its colours that the object must keep in all pictures to be told by them."""
-    look_alike: float = 0.5
+    look_alike: float = 0.7
     """A piece is dropped if it has less than this share of the best piece's signature."""
+
+
+QUALITIES = {
+    "fast": Settings(patches=400, zoom_patches=400, cut_pixels=150_000),
+    "balanced": Settings(),
+    "best": Settings(patches=1300, zoom_patches=1800, cut_pixels=600_000, sample=48),
+}

@@ -1,0 +1,3 @@
+from coseg.cli import main
+
+main()

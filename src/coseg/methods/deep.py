@@ -1,0 +1,77 @@
+"""`--method auto`: the object model of `discovery` on deep features."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+import numpy as np
+
+from coseg.discovery.find import find
+from coseg.discovery.learn import learn
+from coseg.discovery.model import Classifier, Thing
+from coseg.discovery.outline import enlarge
+from coseg.discovery.settings import Settings
+from coseg.discovery.view import View
+from coseg.errors import UsageError
+from coseg.features.deep import Backbone
+from coseg.files.objects import StoredObject
+from coseg.guidance import Found, Map, Picture
+from coseg.methods import Finder, Learned, pixel_digest
+
+_GLIMPSES = 4
+
+
+class DeepMethod:
+    def __init__(self, backbone: Backbone, settings: Settings) -> None:
+        self.settings = {"method": "auto", "model": backbone.identity, "constants": asdict(settings)}
+        self.sample_size = settings.sample
+        self._backbone, self._settings = backbone, settings
+        self._sample_views: dict[str, View] = {}
+
+    def view(self, picture: Picture) -> View:
+        overview = picture.shrunk()
+        known = self._sample_views.get(pixel_digest(overview))
+        return known or View(overview, self._backbone, self._settings.patches, self._settings)
+
+    def learn(self, pictures: Sequence[Picture], map_: Map) -> Learned:
+        views = list(map_(self.view, pictures))
+        self._sample_views = {pixel_digest(view.picture): view for view in views}
+        things = learn(views, self._settings, map_)
+        header = {"method": "auto", "model": self._backbone.identity, "things": len(things)}
+        arrays = {
+            "weights": np.array([thing.classifier.weights for thing in things], np.float32),
+            "biases": np.array([thing.classifier.bias for thing in things], np.float32),
+            "signatures": np.array([thing.signature for thing in things], np.float32),
+        }
+        glimpses = [
+            [
+                (view.picture.rgb, enlarge(thing.classifier.scores(view).reshape(view.shape), view.picture.shape) > 0)
+                for view in views[:_GLIMPSES]
+            ]
+            for thing in things
+        ]
+        return Learned(StoredObject(header, arrays), glimpses if len(things) > 1 else [])
+
+    def finder(self, stored: StoredObject) -> Finder:
+        if stored.header["model"] != self._backbone.identity:
+            raise UsageError(
+                "The object was learned with another model. Pass the same --model as then."
+            )
+        thing = self._thing(stored) if stored.header["things"] else None
+
+        def find_in(picture: Picture) -> Found:
+            if thing is None:
+                return Found(picture.guidance.enforce(np.zeros(picture.shape, bool), True, False), 0)
+            return find(thing, picture, self.view(picture), self._backbone, self._settings)
+
+        return find_in
+
+    def _thing(self, stored: StoredObject) -> Thing:
+        weights, bias, signature = (
+            stored.arrays[name][stored.header["pick"] - 1].astype(np.float32)
+            for name in ("weights", "biases", "signatures")
+        )
+        probe = View(Picture(np.zeros((4, 4, 3), np.uint8)), self._backbone, 16, self._settings)
+        fits = weights.shape == probe.vectors(1)[0].shape and signature.shape == probe.colours[0].shape
+        if not (fits and np.isfinite([*weights, bias, *signature]).all()):
+            raise ValueError("its classifier does not fit the model")
+        return Thing(Classifier(weights, float(bias)), signature)

@@ -1,0 +1,22 @@
+"""Progress bars on standard error."""
+
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from rich import progress as bars
+from rich.console import Console
+
+Item = TypeVar("Item")
+
+
+class Progress:
+    def __init__(self, shown: bool) -> None:
+        self._console = Console(stderr=True, quiet=not shown)
+
+    def track(self, items: Iterable[Item], total: int, description: str) -> Iterator[Item]:
+        columns = ("{task.description}", bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeRemainingColumn())
+        with bars.Progress(*columns, console=self._console, disable=self._console.quiet) as display:
+            yield from display.track(items, total, description=description)
+
+    def say(self, message: str) -> None:
+        self._console.print(message, markup=False, highlight=False)

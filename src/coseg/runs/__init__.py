@@ -1,0 +1,1 @@
+"""The public functions: whole runs over collections of images."""

@@ -1,0 +1,138 @@
+"""The steps that every run takes: gather the images, learn from a sample, apply to each."""
+
+import os
+import warnings
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from coseg import __version__
+from coseg.errors import ReadError, UnreadableWarning, UsageError
+from coseg.files.atomic import digest
+from coseg.files.guides import Boxes, Guided, PerImage, attach_guidance
+from coseg.files.masks import encode_mask
+from coseg.files.objects import StoredObject
+from coseg.files.sources import ImageLike, PathLike, collect
+from coseg.guidance import Map, Picture
+from coseg.methods import Finder, Learned, Method, pixel_digest
+from coseg.progress import Progress
+from coseg.runs.record import Record
+from coseg.runs.result import Outcome
+
+_MOST_GUIDED = 64
+
+
+class Job:
+    """Checks a call on creation, so that a wrong one is refused before anything is written."""
+
+    def __init__(
+        self,
+        images: ImageLike | Iterable[ImageLike],
+        output: PathLike | None,
+        *,
+        examples: PerImage | None = None,
+        strokes: PerImage | None = None,
+        boxes: Boxes | None = None,
+        other_inputs: Sequence[object] = (),
+        progress: bool = False,
+    ) -> None:
+        named = [Path(path) for path in (examples, strokes, *other_inputs) if isinstance(path, str | os.PathLike)]
+        sources, root = collect(images, skip=named)
+        self.items = attach_guidance(sources, examples, strokes, boxes)
+        self.progress = Progress(progress)
+        self.record = None
+        if output is not None:
+            layers = [layer.content for item in self.items for layer in (item.source, *item.layers)]
+            inputs = named + [path for path in layers if isinstance(path, Path)]
+            self.record = Record(Path(output), sources, root, inputs)
+
+    def writing(self) -> AbstractContextManager[None]:
+        return self.record.folder.writing() if self.record else nullcontext()
+
+    def refuse_lone_image(self) -> None:
+        if len(self.items) == 1 and not self.items[0].has_guidance:
+            raise UsageError(
+                "One image has nothing to be compared with. Add more pictures of the object, "
+                "or point at it with --box, --strokes, --examples or --object."
+            )
+
+    def learn(self, method: Method, map_: Map) -> tuple[Learned, str]:
+        """What a sample has in common, and a key for all that this depends on."""
+        queue = self._by_content(map_)
+        key = digest(__version__, method.settings, [item.digest for item in queue])
+        if self.record and (known := self.record.recall_object(key)):
+            return Learned(known), key
+
+        # Guided images come first, and at least a few others join them.
+        guided = min(sum(item.has_guidance for item in queue), _MOST_GUIDED)
+        wanted = max(method.sample_size, guided + method.sample_size // 4)
+        queue = queue[:guided] + [item for item in queue if not item.has_guidance]
+        pictures: list[Picture] = []
+        errors: list[ReadError] = []
+        while queue and (missing := wanted - len(pictures)):
+            batch, queue = queue[:missing], queue[missing:]
+            for read in self.progress.track(map_(_overview, batch), len(batch), "Reading "):
+                pictures.append(read) if isinstance(read, Picture) else errors.append(read)
+        if errors and len(pictures) < 2 and not any(p.guidance.given for p in pictures):
+            causes = "\n".join(map(str, errors))
+            raise ReadError(f"{causes}\nThat leaves too few pictures to compare.")
+        if not pictures:
+            raise ReadError(f"None of the {len(self.items)} files can be opened.")
+        self.progress.say("Looking for what they have in common")
+        distinct = {pixel_digest(picture): picture for picture in pictures}
+        return method.learn([distinct[name] for name in sorted(distinct)], map_), key
+
+    def apply(self, method: Method, stored: StoredObject, finder: Finder, map_: Map) -> list[Outcome]:
+        object_key = digest(__version__, method.settings, digest(stored.encode()))
+
+        def outcome(item: Guided) -> Outcome:
+            try:
+                key = digest(object_key, item.digest)
+                if self.record and (known := self.record.recall(item.source, key)):
+                    return known
+                picture = item.read()
+            except ReadError as error:
+                return Outcome(item.source, error, {"present": False, "score": 0.0})
+            found = finder(picture)
+            facts: dict[str, Any] = {"present": bool(found.mask.any()), "score": round(float(found.score), 4)}
+            facts.update(found.facts)
+            if self.record:
+                return self.record.keep(item.source, picture.rgb, found.mask, key, facts)
+            return Outcome(item.source, encode_mask(found.mask), facts)
+
+        outcomes = list(self.progress.track(map_(outcome, self.items), len(self.items), "Cutting "))
+        for failed in outcomes:
+            if isinstance(failed.mask, ReadError):
+                warnings.warn(str(failed.mask), UnreadableWarning, stacklevel=3)
+        return outcomes
+
+    def _by_content(self, map_: Map) -> list[Guided]:
+        """The images without repeats, in an order that neither names nor positions decide."""
+
+        def rank(item: Guided) -> tuple[bool, str] | None:
+            try:
+                return not item.has_guidance, item.digest
+            except ReadError:
+                return None
+
+        ranked = {key: item for key, item in zip(map_(rank, self.items), self.items) if key}
+        return [ranked[key] for key in sorted(ranked)]
+
+
+def picked(stored: StoredObject, pick: int | None) -> StoredObject:
+    """The object with one of its things chosen, counting from 1."""
+    pick = stored.header.get("pick", 1) if pick is None else pick
+    count = stored.header["things"]
+    if not 1 <= pick <= max(count, 1):
+        held = {0: "no object", 1: "one object"}.get(count, f"{count} objects")
+        raise UsageError(f"Cannot pick number {pick}: these pictures have {held} in common.")
+    return replace(stored, header={**stored.header, "pick": pick})
+
+
+def _overview(item: Guided) -> Picture | ReadError:
+    try:
+        return item.read().shrunk()
+    except ReadError as error:
+        return error.with_traceback(None)

@@ -1,0 +1,95 @@
+"""`coseg.cosegment`: the main job."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from coseg import choices
+from coseg.choices import check_choice
+from coseg.errors import UsageError
+from coseg.exports.options import ExportOptions
+from coseg.files.guides import Boxes, PerImage
+from coseg.files.objects import StoredObject, read_object
+from coseg.files.sources import ImageLike, PathLike
+from coseg.methods import Learned
+from coseg.runs.configure import segment_method
+from coseg.runs.export import plan_exports, write_exports
+from coseg.runs.job import Job, picked
+from coseg.runs.result import Result
+from coseg.runs.workers import parallel_map
+
+
+def cosegment(
+    images: ImageLike | Iterable[ImageLike],
+    *,
+    output: PathLike | None = None,
+    examples: PerImage | None = None,
+    strokes: PerImage | None = None,
+    box: Boxes | None = None,
+    object: PathLike | StoredObject | None = None,
+    pick: int | None = None,
+    method: choices.SegmentMethod | None = None,
+    features: choices.Features | None = None,
+    quality: choices.Quality = "balanced",
+    model: PathLike | None = None,
+    device: str = "cpu",
+    solver: choices.Solver | None = None,
+    divergence: choices.Divergence | None = None,
+    background_penalty: float | None = None,
+    export: str | Sequence[str] = (),
+    export_options: ExportOptions | None = None,
+    progress: bool = False,
+) -> Result:
+    """Cut out what a group of images has in common.
+
+    images: files, folders (searched recursively), RGB arrays or PIL images.
+    output: a folder for the masks, the report and the object. A second run resumes there.
+    examples, strokes: a folder of files named like their images, or a mapping from an image's
+        name or index to a path, an array or a PIL image. Strokes hold 1 (object) and 2 (not).
+    box: "NAME:X0,Y0,X1,Y1", a list of those, or a mapping from name or index to (x0, y0, x1, y1).
+    object: an object.npz, or `result.object`, to apply without learning.
+    pick: the number of a runner-up. The default object is 1.
+    method: "auto", or "histogram" for the energy of Rother et al. 2006 alone, which takes
+        `features`, `solver`, `divergence` and `background_penalty`.
+    quality: the trade between speed and accuracy.
+    model, device: a DINOv2 folder in place of the download, and an ONNX Runtime provider.
+    export, export_options: formats to write below `output`.
+    """
+    job = Job(images, output, examples=examples, strokes=strokes, boxes=box, other_inputs=[object], progress=progress)
+    given = object if object is None or isinstance(object, StoredObject) else read_object(Path(object))
+    if given is None:
+        job.refuse_lone_image()
+    elif given.header["method"] != (method := method or given.header["method"]):
+        raise UsageError(f"The object was learned by --method {given.header['method']}, not {method}.")
+    check_choice("quality", quality, choices.Quality)
+    sources = [item.source for item in job.items]
+    exports = plan_exports(job.record and job.record.folder, sources, export, export_options)
+    chosen = segment_method(
+        method or "auto",
+        given,
+        job.progress,
+        features=features,
+        quality=quality,
+        model=model,
+        device=device,
+        solver=solver,
+        divergence=divergence,
+        background_penalty=background_penalty,
+    )
+
+    with parallel_map() as map_:
+        learned, key = (Learned(given), None) if given else job.learn(chosen, map_)
+        try:
+            stored = picked(learned.object, pick)
+            finder = chosen.finder(stored)
+        except UsageError:
+            raise
+        except (KeyError, IndexError, TypeError, ValueError) as error:
+            raise UsageError(f"The saved object is damaged ({error!r}). Learn it again.") from error
+        with job.writing():
+            if job.record:
+                job.record.begin(learned, stored, key)
+            outcomes = job.apply(chosen, stored, finder, map_)
+            if job.record:
+                written = write_exports(job.record.folder, outcomes, exports, job.progress, map_)
+                job.record.finish(outcomes, stored, chosen.settings, written)
+    return Result(outcomes, stored)
