@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from coseg.errors import CosegError
     from coseg.exports.options import ExportOptions
     from coseg.matching.solve import match_histogram
-    from coseg.runs.distance import distance
+    from coseg.runs.distance import distance, learn_background_penalty
     from coseg.runs.evaluate import evaluate
     from coseg.runs.export import export
     from coseg.runs.result import Result
@@ -24,6 +24,7 @@ __all__ = [
     "distance",
     "evaluate",
     "export",
+    "learn_background_penalty",
     "match_histogram",
 ]
 
@@ -37,6 +38,7 @@ _HOMES = {
     "distance": "runs.distance",
     "evaluate": "runs.evaluate",
     "export": "runs.export",
+    "learn_background_penalty": "runs.distance",
     "match_histogram": "matching.solve",
 }
 

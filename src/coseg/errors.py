@@ -19,3 +19,7 @@ class ModelError(CosegError):
 
 class UnreadableWarning(UserWarning):
     """A run went on without one of its files."""
+
+
+def missing_extra(feature: str, extra: str) -> UsageError:
+    return UsageError(f"{feature} needs an extra. In coseg's folder, run: pip install '.[{extra}]'")

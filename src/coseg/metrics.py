@@ -28,7 +28,9 @@ def boundary_f(mask: Mask, truth: Mask, *, tolerance: float | None = None) -> fl
         return float(found.any() == wanted.any())
 
     def share_near(outline: Mask, other: Mask) -> float:
-        distance = cv2.distanceTransform((~other).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+        distance = cv2.distanceTransform(
+            (~other).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE
+        )
         return float(np.mean(distance[outline] <= tolerance))
 
     precision, recall = share_near(found, wanted), share_near(wanted, found)

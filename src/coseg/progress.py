@@ -14,7 +14,12 @@ class Progress:
         self._console = Console(stderr=True, quiet=not shown)
 
     def track(self, items: Iterable[Item], total: int, description: str) -> Iterator[Item]:
-        columns = ("{task.description}", bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeRemainingColumn())
+        columns = (
+            "{task.description}",
+            bars.BarColumn(),
+            bars.MofNCompleteColumn(),
+            bars.TimeRemainingColumn(),
+        )
         with bars.Progress(*columns, console=self._console, disable=self._console.quiet) as display:
             yield from display.track(items, total, description=description)
 

@@ -64,12 +64,17 @@ def gather_evidence(views: Sequence[View], settings: Settings, map_: Map = map) 
 
     vectors = [view.vectors(settings.match_colour) for view in views]
     steps = range(1, min(settings.partners // 2, count // 2) + 1)
-    ring = {tuple(sorted((index, (index + step) % count))) for index in range(count) for step in steps}
+    ring = {
+        tuple(sorted((index, (index + step) % count))) for index in range(count) for step in steps
+    }
     pairs = sorted(ring)
 
     def best_matches(pair: tuple[int, int]) -> list[tuple[Array, Array]]:
         table = vectors[pair[0]] @ vectors[pair[1]].T / (1 + settings.match_colour**2)
-        return [(table.max(1), own[pair[1]][table.argmax(1)]), (table.max(0), own[pair[0]][table.argmax(0)])]
+        return [
+            (table.max(1), own[pair[1]][table.argmax(1)]),
+            (table.max(0), own[pair[0]][table.argmax(0)]),
+        ]
 
     matches: list[list[tuple[Array, Array]]] = [[] for _ in views]
     for pair, both_ways in zip(pairs, map_(best_matches, pairs)):

@@ -73,5 +73,7 @@ def _sureness(outline: Mask, scores: Array) -> float:
     """High where the scores are decisive and the colours agree with them."""
     smooth = enlarge(scores, outline.shape)
     belief = sigmoid(4 * smooth)
-    decisive = float(belief[outline].sum() / (outline.sum() + belief[~outline & (smooth > -0.5)].sum() + 1e-6))
+    decisive = float(
+        belief[outline].sum() / (outline.sum() + belief[~outline & (smooth > -0.5)].sum() + 1e-6)
+    )
     return (decisive + jaccard(outline, smooth > 0)) / 2

@@ -17,7 +17,9 @@ def colour_signature(views: Sequence[View], scores: Sequence[Array]) -> Array:
         for view, score in zip(views, scores)
         if score.max() > 0.01
     ]
-    outside = [view.colours[score < 0].mean(0) for view, score in zip(views, scores) if score.min() < 0]
+    outside = [
+        view.colours[score < 0].mean(0) for view, score in zip(views, scores) if score.min() < 0
+    ]
     if len(inside) < 3 or not outside:
         return np.zeros(views[0].colours.shape[1], np.float32)
     kept = np.quantile(inside, 0.2, axis=0)

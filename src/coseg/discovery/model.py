@@ -40,7 +40,9 @@ class Trainer:
         self._deep_width = views[0].deep.shape[1]
         self._settings = settings
 
-    def fit(self, beliefs: Sequence[Array], importance: Sequence[Array] | None = None) -> Classifier:
+    def fit(
+        self, beliefs: Sequence[Array], importance: Sequence[Array] | None = None
+    ) -> Classifier:
         """`beliefs` run from 0 (background) to 1 (object); `importance` weighs the patches."""
         belief = np.concatenate(beliefs).astype(np.float32)
         weight = np.ones_like(belief) if importance is None else np.concatenate(importance)

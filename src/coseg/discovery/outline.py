@@ -114,7 +114,9 @@ def _look_up(table: Array, bins: Bins) -> Array:
             right = min(max((x + 0.5) * (columns / width) - 0.5, 0), columns - 1.001)
             left, colour = int(right), bins[y, x]
             first = above[left, colour] + down * (below[left, colour] - above[left, colour])
-            second = above[left + 1, colour] + down * (below[left + 1, colour] - above[left + 1, colour])
+            second = above[left + 1, colour] + down * (
+                below[left + 1, colour] - above[left + 1, colour]
+            )
             values[y, x] = first + (right - left) * (second - first)
     return values
 

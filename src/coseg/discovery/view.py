@@ -15,7 +15,9 @@ from coseg.resize import coverage
 class View:
     """Deep and colour features of a picture's patches. Values per patch are flat arrays."""
 
-    def __init__(self, picture: Picture, backbone: Backbone, count: int, settings: Settings) -> None:
+    def __init__(
+        self, picture: Picture, backbone: Backbone, count: int, settings: Settings
+    ) -> None:
         patches = backbone.describe(picture.rgb, count)
         self.picture = picture
         self.shape: Shape = patches.shape

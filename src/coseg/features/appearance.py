@@ -37,8 +37,12 @@ class Appearance:
             return model, list(map_(model.bins, images))
         grids = list(map_(model._vectors, images))
         step = 4 if features == "texton" else 1
-        vectors = np.concatenate([grid[::step, ::step].reshape(-1, grid.shape[2]) for grid in grids])
-        model = cls(features, learn_words(vectors, _WORDS[features], samples=10_000, rounds=10), backbone)
+        vectors = np.concatenate(
+            [grid[::step, ::step].reshape(-1, grid.shape[2]) for grid in grids]
+        )
+        model = cls(
+            features, learn_words(vectors, _WORDS[features], samples=10_000, rounds=10), backbone
+        )
         return model, [model._quantised(grid, image) for grid, image in zip(grids, images)]
 
     @property
@@ -60,4 +64,6 @@ class Appearance:
 
     def _quantised(self, grid: Array, image: Rgb) -> Bins:
         size = (image.shape[1], image.shape[0])
-        return cv2.resize(nearest_words(grid, self.words), size, interpolation=cv2.INTER_NEAREST_EXACT)
+        return cv2.resize(
+            nearest_words(grid, self.words), size, interpolation=cv2.INTER_NEAREST_EXACT
+        )

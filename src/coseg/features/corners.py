@@ -23,7 +23,9 @@ class Corners:
     def of(cls, image: Rgb, mask: Mask | None = None) -> "Corners":
         sift = cv2.SIFT.create(_MOST, contrastThreshold=0.01, enable_precise_upscale=True)
         grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
-        points, descriptors = sift.detectAndCompute(grey, None if mask is None else mask.view(np.uint8))
+        points, descriptors = sift.detectAndCompute(
+            grey, None if mask is None else mask.view(np.uint8)
+        )
         frames = [(complex(*p.pt), p.size * np.exp(1j * np.radians(p.angle))) for p in points]
         roots = unit(np.sqrt(descriptors)) if points else np.zeros((0, 128), np.float32)
         return cls(np.array(frames, complex).reshape(-1, 2), roots)
@@ -47,7 +49,10 @@ def find_similarity(first: Corners, second: Corners) -> Similarity | None:
     mutual = nearest >= table.max(0)[best]
     table[rows, best] = 0
     clear = np.flatnonzero(mutual & (1 - nearest <= _RATIO**2 * (1 - table.max(1))))[:600]
-    (source, source_frame), (target, target_frame) = first.frames[clear].T, second.frames[best[clear]].T
+    (source, source_frame), (target, target_frame) = (
+        first.frames[clear].T,
+        second.frames[best[clear]].T,
+    )
     if len(source) < _LEAST_INLIERS:
         return None
 

@@ -61,7 +61,10 @@ class Guided:
 
 
 def attach_guidance(
-    sources: Sequence[Source], examples: PerImage | None, strokes: PerImage | None, boxes: Boxes | None
+    sources: Sequence[Source],
+    examples: PerImage | None,
+    strokes: PerImage | None,
+    boxes: Boxes | None,
 ) -> list[Guided]:
     items = [Guided(source) for source in sources]
     names = _Names(sources)

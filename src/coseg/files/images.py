@@ -126,10 +126,13 @@ def to_8_bits(values: Array) -> Array:
 
 def encode(pixels: Array, suffix: str, *flags: int) -> bytes:
     """Grey, RGB or RGBA pixels as a file without metadata."""
-    if pixels.ndim == 3:
-        order = cv2.COLOR_RGB2BGR if pixels.shape[2] == 3 else cv2.COLOR_RGBA2BGRA
-        pixels = cv2.cvtColor(pixels, order)
-    return cv2.imencode(suffix, pixels, flags)[1].tobytes()
+    return cv2.imencode(suffix, swap_red_and_blue(pixels), flags)[1].tobytes()
+
+
+def swap_red_and_blue(pixels: Array) -> Array:
+    if pixels.ndim == 2:
+        return pixels
+    return cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR if pixels.shape[2] == 3 else cv2.COLOR_RGBA2BGRA)
 
 
 def _is_deep_grey(image: Image.Image) -> bool:

@@ -53,7 +53,11 @@ def strokes_from(image: Image.Image, name: object) -> Array:
     orientation = Orientation.of(image)
     values = np.asarray(image)
     alpha = alpha_of(image)
-    if values.ndim == 3 and values[..., :3].max() <= BACKGROUND and np.all(values[..., :3].T == values[..., 0].T):
+    if (
+        values.ndim == 3
+        and values[..., :3].max() <= BACKGROUND
+        and np.all(values[..., :3].T == values[..., 0].T)
+    ):
         values = values[..., 0]
     if values.ndim == 2 and values.min() >= 0 and values.max() <= BACKGROUND:
         return orientation.upright(values.astype(np.uint8))
@@ -93,7 +97,11 @@ def _stored_mask(image: Image.Image) -> Mask:
         return values > peak
     is_soft = values.dtype.kind == "f" or np.count_nonzero(np.bincount(values.ravel())) > 16
     is_labels = not is_soft and image.format not in ("JPEG", "MPO")
-    return values > 0 if is_labels or (image.mode == "P" and not _shows_black(image)) else values > peak / 2
+    return (
+        values > 0
+        if is_labels or (image.mode == "P" and not _shows_black(image))
+        else values > peak / 2
+    )
 
 
 def _levels(image: Image.Image) -> Array:

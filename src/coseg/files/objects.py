@@ -32,7 +32,9 @@ class StoredObject:
             for name, array in sorted({**self.arrays, "header": np.array(header)}.items()):
                 member = io.BytesIO()
                 np.save(member, array, allow_pickle=False)
-                archive.writestr(zipfile.ZipInfo(f"{name}.npy"), member.getvalue(), zipfile.ZIP_DEFLATED)
+                archive.writestr(
+                    zipfile.ZipInfo(f"{name}.npy"), member.getvalue(), zipfile.ZIP_DEFLATED
+                )
         return buffer.getvalue()
 
     def save(self, path: str | Path) -> None:
@@ -53,7 +55,16 @@ def read_object(path: Path) -> StoredObject:
         return StoredObject({**header, "method": str(header["method"])}, arrays)
     except UsageError:
         raise
-    except (OSError, ValueError, KeyError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+    except (
+        OSError,
+        ValueError,
+        KeyError,
+        TypeError,
+        EOFError,
+        RuntimeError,
+        zipfile.BadZipFile,
+        zlib.error,
+    ) as error:
         raise UsageError(f"{path} is not an object.npz that coseg can read ({error}).") from error
 
 

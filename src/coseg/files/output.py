@@ -67,7 +67,11 @@ class OutputFolder:
             for partial in state.glob("*.partial"):
                 partial.unlink()
             yield
-            current = filter(None, map(self._entry, sorted(self._entries)))
+            current = [
+                self._entry(name) or entries[-1]
+                for name, entries in sorted(self._entries.items())
+                if (self.root / name).exists()
+            ]
             write_atomically(state / _LEDGER, "".join(map(_line, current)).encode())
 
     def write(self, name: str, content: bytes, key: str | None = None, **facts: Any) -> None:
@@ -89,6 +93,10 @@ class OutputFolder:
 
     def facts(self, name: str) -> Entry:
         return self._entry(name) or {}
+
+    def made_from(self, name: str) -> str | None:
+        """The digest of the image that a mask was last written for, even if it was edited since."""
+        return self._entries.get(name, [{}])[-1].get("image_sha256")
 
     def discard(self, name: str) -> None:
         """Delete a file if it is as coseg wrote it."""
@@ -120,7 +128,11 @@ def _read_ledger(root: Path) -> dict[str, list[Entry]]:
         try:
             entry = json.loads(line)
             name = PurePosixPath(entry["file"])
-            if {"sha256", "key"} <= entry.keys() and not name.is_absolute() and ".." not in name.parts:
+            if (
+                {"sha256", "key"} <= entry.keys()
+                and not name.is_absolute()
+                and ".." not in name.parts
+            ):
                 entries.setdefault(entry["file"], []).append(entry)
         except (ValueError, KeyError, TypeError):
             continue  # A torn line: its file was never written.

@@ -70,7 +70,9 @@ def render_page(report: Report, heading: str, figures: Sequence[Figure]) -> byte
         caption = f'<span>{escape(image["image"])}</span><b class="{kind}">{label}</b>'
         parts.append(_card(preview_name(image["mask"]), image["mask"], caption))
     template = files("coseg.files").joinpath("page.html").read_text("utf-8")
-    return template.replace("<!-- content -->", "\n".join([*parts, "</div>"])).encode(errors="replace")
+    return template.replace("<!-- content -->", "\n".join([*parts, "</div>"])).encode(
+        errors="replace"
+    )
 
 
 def _card(picture: str, link: str, caption_html: str) -> str:

@@ -37,7 +37,9 @@ def descend(descent: Descent, image: Rgb | None) -> bool:
     for temperature in _TEMPERATURES:
         before, mask = descent.parts.total, descent.mask
         has_outline = mask.any() and not mask.all()
-        cut(ranking.slopes(depth_of(mask if has_outline else ssp.greedy_mask(energy)) / temperature))
+        cut(
+            ranking.slopes(depth_of(mask if has_outline else ssp.greedy_mask(energy)) / temperature)
+        )
         if before - descent.parts.total <= _LEAST_GAIN * abs(before):
             break
 

@@ -37,8 +37,12 @@ def matched_regions(images: Sequence[Rgb], map_: Map = map) -> list[Mask] | None
 def _agreeing(image: Rgb, other: Rgb, similarity: Similarity) -> Mask:
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     size = (image.shape[1], image.shape[0])
-    warped = cv2.warpAffine(other.astype(np.float32), similarity.matrix[:2], size, flags=flags, borderValue=(1e3,) * 3)
-    here, there = (cv2.GaussianBlur(each, (0, 0), 1.0) for each in (image.astype(np.float32), warped))
+    warped = cv2.warpAffine(
+        other.astype(np.float32), similarity.matrix[:2], size, flags=flags, borderValue=(1e3,) * 3
+    )
+    here, there = (
+        cv2.GaussianBlur(each, (0, 0), 1.0) for each in (image.astype(np.float32), warped)
+    )
     xs, ys = similarity.inliers.T.astype(int)
     gain = np.median((here[ys, xs] + 8) / (there[ys, xs] + 8), axis=0).astype(np.float32)
     difference = cv2.blur(np.linalg.norm(here - gain * there, axis=2), (3, 3))

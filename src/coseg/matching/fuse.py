@@ -24,7 +24,9 @@ def _with_paying_pieces(descent: Descent, other: Mask) -> Mask:
     signs = np.where(joins, 1, -1)
     gain = np.bincount(piece, signs * energy.background_penalty, count).astype(np.float64)
 
-    cells, cell_of = np.unique(piece * len(energy.totals) + energy.bins[ys, xs], return_inverse=True)
+    cells, cell_of = np.unique(
+        piece * len(energy.totals) + energy.bins[ys, xs], return_inverse=True
+    )
     owners, bins = np.divmod(cells, len(energy.totals))
     counts = energy.counts(mask)[bins]
     after = energy.bin_cost(counts + np.bincount(cell_of, signs), bins)

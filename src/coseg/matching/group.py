@@ -91,7 +91,9 @@ def match_group(
 
 
 class _Group:
-    def __init__(self, members: Sequence[Member], bin_count: int, settings: HistogramSettings) -> None:
+    def __init__(
+        self, members: Sequence[Member], bin_count: int, settings: HistogramSettings
+    ) -> None:
         self._members, self._bin_count, self._settings = members, bin_count, settings
         self._energies = [member.energy(settings) for member in members]
 
@@ -123,7 +125,9 @@ class _Group:
             if energy.guidance.example is not None and allowed.any():
                 examples.append(limits[-1])
         common = np.quantile(examples or limits, 0.25, axis=0, method="lower")
-        return [greedy_mask(energy.aim(size * common)) for energy, size in zip(self._energies, sizes)]
+        return [
+            greedy_mask(energy.aim(size * common)) for energy, size in zip(self._energies, sizes)
+        ]
 
     def _improve(self, state: GroupMatch, index: int) -> GroupMatch:
         """Equation 14: the best mask for one image, with the others fixed."""

@@ -33,4 +33,6 @@ class HistogramSettings:
         check_choice("solver", self.solver, choices.Solver)
         check_choice("divergence", self.divergence, choices.Divergence)
         if not self.background_penalty >= 0:
-            raise UsageError(f"The background penalty must be 0 or more; got {self.background_penalty}.")
+            raise UsageError(
+                f"The background penalty must be 0 or more; got {self.background_penalty}."
+            )

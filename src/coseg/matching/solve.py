@@ -53,7 +53,13 @@ def match_histogram(
         raise UsageError("background_penalty is NaN.")
 
     guidance = Guidance(strokes=None if strokes is None else np.asarray(strokes))
-    energy = Energy(bins.astype(np.intp), edges, background_penalty=background_penalty, divergence=divergence, guidance=guidance)
+    energy = Energy(
+        bins.astype(np.intp),
+        edges,
+        background_penalty=background_penalty,
+        divergence=divergence,
+        guidance=guidance,
+    )
     first = None if start is None else np.asarray(start, bool)
     return solve(energy.aim(target), solver, image=image, start=first, ordering=ordering)
 
@@ -67,7 +73,9 @@ def solve(
     ordering: choices.Ordering = "distance",
 ) -> Match:
     if np.isinf(energy.background_penalty):
-        return Descent(energy, np.full(energy.bins.shape, energy.background_penalty > 0)).result(True)
+        return Descent(energy, np.full(energy.bins.shape, energy.background_penalty > 0)).result(
+            True
+        )
     descent = Descent(energy, ssp.greedy_mask(energy) if start is None else start)
     if solver == "auto":
         return descent.result(anneal.descend(descent, image))

@@ -36,5 +36,7 @@ class Method(Protocol):
 def pixel_digest(picture: Picture) -> str:
     """Recognises a picture with its guidance, whatever file it came from."""
     layers = (picture.rgb, *vars(picture.guidance).values())
-    parts = [None if layer is None else digest(np.ascontiguousarray(layer).data) for layer in layers]
+    parts = [
+        None if layer is None else digest(np.ascontiguousarray(layer).data) for layer in layers
+    ]
     return digest(picture.shape, parts)

@@ -22,7 +22,11 @@ _GLIMPSES = 4
 
 class DeepMethod:
     def __init__(self, backbone: Backbone, settings: Settings) -> None:
-        self.settings = {"method": "auto", "model": backbone.identity, "constants": asdict(settings)}
+        self.settings = {
+            "method": "auto",
+            "model": backbone.identity,
+            "constants": asdict(settings),
+        }
         self.sample_size = settings.sample
         self._backbone, self._settings = backbone, settings
         self._sample_views: dict[str, View] = {}
@@ -44,7 +48,11 @@ class DeepMethod:
         }
         glimpses = [
             [
-                (view.picture.rgb, enlarge(thing.classifier.scores(view).reshape(view.shape), view.picture.shape) > 0)
+                (
+                    view.picture.rgb,
+                    enlarge(thing.classifier.scores(view).reshape(view.shape), view.picture.shape)
+                    > 0,
+                )
                 for view in views[:_GLIMPSES]
             ]
             for thing in things
@@ -60,7 +68,9 @@ class DeepMethod:
 
         def find_in(picture: Picture) -> Found:
             if thing is None:
-                return Found(picture.guidance.enforce(np.zeros(picture.shape, bool), True, False), 0)
+                return Found(
+                    picture.guidance.enforce(np.zeros(picture.shape, bool), True, False), 0
+                )
             return find(thing, picture, self.view(picture), self._backbone, self._settings)
 
         return find_in
@@ -71,7 +81,9 @@ class DeepMethod:
             for name in ("weights", "biases", "signatures")
         )
         probe = View(Picture(np.zeros((4, 4, 3), np.uint8)), self._backbone, 16, self._settings)
-        fits = weights.shape == probe.vectors(1)[0].shape and signature.shape == probe.colours[0].shape
+        fits = (
+            weights.shape == probe.vectors(1)[0].shape and signature.shape == probe.colours[0].shape
+        )
         if not (fits and np.isfinite([*weights, bias, *signature]).all()):
             raise ValueError("its classifier does not fit the model")
         return Thing(Classifier(weights, float(bias)), signature)

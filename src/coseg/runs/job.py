@@ -18,7 +18,10 @@ from coseg.files.sources import ImageLike, PathLike, collect
 from coseg.guidance import Map, Picture
 from coseg.methods import Finder, Learned, Method, pixel_digest
 from coseg.progress import Progress
-from coseg.runs.record import Record
+from coseg.runs.record import Record, mask_name
+from coseg.runs.export import Exports
+from coseg.exports.options import ExportOptions
+from coseg.files.page import Figure
 from coseg.runs.result import Outcome
 
 _MOST_GUIDED = 64
@@ -38,15 +41,29 @@ class Job:
         other_inputs: Sequence[object] = (),
         progress: bool = False,
     ) -> None:
-        named = [Path(path) for path in (examples, strokes, *other_inputs) if isinstance(path, str | os.PathLike)]
+        named = [
+            Path(path)
+            for path in (examples, strokes, *other_inputs)
+            if isinstance(path, str | os.PathLike)
+        ]
         sources, root = collect(images, skip=named)
         self.items = attach_guidance(sources, examples, strokes, boxes)
         self.progress = Progress(progress)
         self.record = None
+        self._exports: Exports | None = None
         if output is not None:
             layers = [layer.content for item in self.items for layer in (item.source, *item.layers)]
             inputs = named + [path for path in layers if isinstance(path, Path)]
             self.record = Record(Path(output), sources, root, inputs)
+
+    def plan_exports(self, names: str | Sequence[str], options: ExportOptions | None) -> None:
+        if options not in (None, ExportOptions()) and not names:
+            raise UsageError("Options for exports need a format, such as --export cutout.")
+        if self.record:
+            sources = [item.source for item in self.items]
+            self._exports = Exports(self.record.folder, sources, names, options, refresh=True)
+        elif names:
+            raise UsageError("Exports need a folder to go to. Pass output=...")
 
     def writing(self) -> AbstractContextManager[None]:
         return self.record.folder.writing() if self.record else nullcontext()
@@ -84,7 +101,9 @@ class Job:
         distinct = {pixel_digest(picture): picture for picture in pictures}
         return method.learn([distinct[name] for name in sorted(distinct)], map_), key
 
-    def apply(self, method: Method, stored: StoredObject, finder: Finder, map_: Map) -> list[Outcome]:
+    def apply(
+        self, method: Method, stored: StoredObject, finder: Finder, map_: Map
+    ) -> list[Outcome]:
         object_key = digest(__version__, method.settings, digest(stored.encode()))
 
         def outcome(item: Guided) -> Outcome:
@@ -96,17 +115,36 @@ class Job:
             except ReadError as error:
                 return Outcome(item.source, error, {"present": False, "score": 0.0})
             found = finder(picture)
-            facts: dict[str, Any] = {"present": bool(found.mask.any()), "score": round(float(found.score), 4)}
+            facts: dict[str, Any] = {
+                "present": bool(found.mask.any()),
+                "score": round(float(found.score), 4),
+            }
             facts.update(found.facts)
             if self.record:
                 return self.record.keep(item.source, picture.rgb, found.mask, key, facts)
             return Outcome(item.source, encode_mask(found.mask), facts)
 
-        outcomes = list(self.progress.track(map_(outcome, self.items), len(self.items), "Cutting "))
-        for failed in outcomes:
-            if isinstance(failed.mask, ReadError):
-                warnings.warn(str(failed.mask), UnreadableWarning, stacklevel=3)
-        return outcomes
+        return list(self.progress.track(map_(outcome, self.items), len(self.items), "Cutting "))
+
+    def finish(
+        self,
+        outcomes: Sequence[Outcome],
+        stored: StoredObject,
+        method: Method,
+        map_: Map,
+        figures: tuple[str, Sequence[Figure]] | None = None,
+    ) -> dict[str, str]:
+        """Write the exports and, last, the report. Returns the images that failed, and why."""
+        failures = {o.source.name: str(o.mask) for o in outcomes if isinstance(o.mask, ReadError)}
+        if self.record and self._exports:
+            masks = {
+                o.source: mask_name(o.source) for o in outcomes if o.source.name not in failures
+            }
+            failures |= self._exports.write(masks, self.progress, map_)
+            self.record.finish(outcomes, stored, method.settings, self._exports.options, figures)
+        for message in failures.values():
+            warnings.warn(message, UnreadableWarning, stacklevel=3)
+        return failures
 
     def _by_content(self, map_: Map) -> list[Guided]:
         """The images without repeats, in an order that neither names nor positions decide."""

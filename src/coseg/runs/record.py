@@ -63,10 +63,14 @@ class Record:
             return Outcome(source, self.folder.root / name, entry["facts"])
         return None
 
-    def keep(self, source: Source, image: Rgb, mask: Mask, key: str, facts: dict[str, Any]) -> Outcome:
+    def keep(
+        self, source: Source, image: Rgb, mask: Mask, key: str, facts: dict[str, Any]
+    ) -> Outcome:
         name = mask_name(source)
         self.folder.write(page.preview_name(name), page.preview(image, mask), key)
-        self.folder.write(name, encode_mask(mask), key, facts=facts, image=source.name, image_sha256=source.digest)
+        self.folder.write(
+            name, encode_mask(mask), key, facts=facts, image=source.name, image_sha256=source.digest
+        )
         return Outcome(source, self.folder.root / name, facts)
 
     def finish(
@@ -89,14 +93,20 @@ class Record:
                 images.append({"image": source.name, "mask": mask_name(source), **facts})
         self._follow_inputs()
         pick = stored.header["pick"]
-        content = report.Report(images, failed, {**settings, "pick": pick}, stored.header["things"], exports)
+        content = report.Report(
+            images, failed, {**settings, "pick": pick}, stored.header["things"], exports
+        )
         self.folder.write(PAGE, page.render_page(content, *(figures or self._runners_up(pick))))
         self.folder.write(report.NAME, content.encode())
 
     def _runners_up(self, pick: int) -> tuple[str, list[page.Figure]]:
         names = sorted(name for name in self.folder.names(_GLIMPSES) if self.folder.facts(name))
         return "These pictures have more than one thing in common", [
-            (f"Object {number}: " + ("chosen" if number == pick else f"take it with --pick {number}"), name)
+            (
+                f"Object {number}: "
+                + ("chosen" if number == pick else f"take it with --pick {number}"),
+                name,
+            )
             for number, name in enumerate(names, 1)
         ]
 
@@ -125,6 +135,8 @@ def input_root(output: Path) -> Path | None:
     """The folder that the last run read, even if it has been moved along with the output."""
     try:
         places = json.loads((output / _ORIGIN).read_bytes())["inputs"]
-        return next(((output / place).resolve() for place in places if (output / place).is_dir()), None)
+        return next(
+            ((output / place).resolve() for place in places if (output / place).is_dir()), None
+        )
     except (OSError, ValueError, KeyError, TypeError):
         return None

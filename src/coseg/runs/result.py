@@ -55,7 +55,9 @@ class Masks(Sequence[Mask]):
 class Result:
     """The sequences are in the order of the input. In a notebook it shows its overlays."""
 
-    def __init__(self, outcomes: Sequence[Outcome], stored: StoredObject) -> None:
+    def __init__(
+        self, outcomes: Sequence[Outcome], stored: StoredObject, failures: dict[str, str]
+    ) -> None:
         self._outcomes = outcomes
         self.names = [outcome.source.name for outcome in outcomes]
         self.masks = Masks(outcomes)
@@ -63,11 +65,7 @@ class Result:
         self.present: list[bool] = [outcome.facts["present"] for outcome in outcomes]
         self.scores: list[float] = [outcome.facts["score"] for outcome in outcomes]
         """From 0 to 1. The likely mistakes have the lowest."""
-        self.failures = {
-            outcome.source.name: str(outcome.mask)
-            for outcome in outcomes
-            if isinstance(outcome.mask, ReadError)
-        }
+        self.failures = failures
         """The files that could not be read, and why."""
         self.object = stored
         """Pass it as `object=` to find the same thing in new pictures, or `.save(path)` it."""

@@ -12,7 +12,6 @@ from coseg.files.objects import StoredObject, read_object
 from coseg.files.sources import ImageLike, PathLike
 from coseg.methods import Learned
 from coseg.runs.configure import segment_method
-from coseg.runs.export import plan_exports, write_exports
 from coseg.runs.job import Job, picked
 from coseg.runs.result import Result
 from coseg.runs.workers import parallel_map
@@ -54,15 +53,26 @@ def cosegment(
     model, device: a DINOv2 folder in place of the download, and an ONNX Runtime provider.
     export, export_options: formats to write below `output`.
     """
-    job = Job(images, output, examples=examples, strokes=strokes, boxes=box, other_inputs=[object], progress=progress)
-    given = object if object is None or isinstance(object, StoredObject) else read_object(Path(object))
+    job = Job(
+        images,
+        output,
+        examples=examples,
+        strokes=strokes,
+        boxes=box,
+        other_inputs=[object],
+        progress=progress,
+    )
+    given = (
+        object if object is None or isinstance(object, StoredObject) else read_object(Path(object))
+    )
     if given is None:
         job.refuse_lone_image()
     elif given.header["method"] != (method := method or given.header["method"]):
-        raise UsageError(f"The object was learned by --method {given.header['method']}, not {method}.")
+        raise UsageError(
+            f"The object was learned by --method {given.header['method']}, not {method}."
+        )
     check_choice("quality", quality, choices.Quality)
-    sources = [item.source for item in job.items]
-    exports = plan_exports(job.record and job.record.folder, sources, export, export_options)
+    job.plan_exports(export, export_options)
     chosen = segment_method(
         method or "auto",
         given,
@@ -89,7 +99,5 @@ def cosegment(
             if job.record:
                 job.record.begin(learned, stored, key)
             outcomes = job.apply(chosen, stored, finder, map_)
-            if job.record:
-                written = write_exports(job.record.folder, outcomes, exports, job.progress, map_)
-                job.record.finish(outcomes, stored, chosen.settings, written)
-    return Result(outcomes, stored)
+            failures = job.finish(outcomes, stored, chosen, map_)
+    return Result(outcomes, stored, failures)

@@ -1,0 +1,23 @@
+"""The `coseg` command. Commands import the library only when they run, so help is instant."""
+
+import sys
+import warnings
+
+from coseg.cli.commands import app
+from coseg.cli.show import complain
+from coseg.errors import CosegError, ReadError
+
+
+def main() -> None:
+    """Exit status: 0 done; 1 some inputs failed or the disk did; 2 a wrong call."""
+    warnings.simplefilter("ignore")
+    try:
+        app(prog_name="coseg")
+    except CosegError as error:
+        complain(str(error))
+        sys.exit(1 if isinstance(error, ReadError) else 2)
+    except (OSError, MemoryError) as error:
+        complain(
+            f"{error or 'Out of memory'}. Put that right and run the same command again to finish."
+        )
+        sys.exit(1)

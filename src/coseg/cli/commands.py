@@ -1,0 +1,128 @@
+"""The commands: parse, call the library, show."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option, Typer
+
+import coseg
+from coseg import choices
+from coseg.cli import options as opt
+from coseg.cli import show
+from coseg.exports.options import ExportOptions
+
+app = Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        show.say(f"coseg {coseg.__version__}")
+        raise Exit
+
+
+@app.callback()
+def _coseg(
+    version: Annotated[
+        bool, Option("--version", callback=_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Cut out what your pictures have in common."""
+
+
+@app.command(epilog="Example: coseg demo -o out")
+def demo(output: opt.Output, model: opt.Model = None, device: opt.Device = "cpu") -> None:
+    """Run the main job on a small synthetic sample."""
+    sample = Path(coseg.__file__).parent / "sample"
+    result = coseg.cosegment(
+        sample, output=output, model=model, device=device, export="cutout", progress=True
+    )
+    show.summarise(result, output)
+
+
+@app.command(epilog="Example: coseg segment photos/ -o out --export cutout")
+@opt.with_export_options
+def segment(
+    inputs: opt.Inputs,
+    output: opt.Output,
+    method: Annotated[
+        choices.SegmentMethod | None,
+        Option(help="histogram is the 2006 energy alone, and needs no model. Default: auto."),
+    ] = None,
+    examples: opt.Examples = None,
+    strokes: opt.Strokes = None,
+    box: opt.Boxes = None,
+    object: opt.Object = None,
+    pick: opt.Pick = None,
+    quality: opt.Quality = "balanced",
+    model: opt.Model = None,
+    device: opt.Device = "cpu",
+    features: opt.Features = None,
+    solver: opt.Solver = None,
+    divergence: opt.Divergence = None,
+    background_penalty: opt.Penalty = None,
+    export: opt.Export = None,
+    export_options: ExportOptions | None = None,
+) -> None:
+    """Write a mask of the common object for every picture."""
+    keywords = _given(locals(), but="inputs")
+    show.summarise(coseg.cosegment(inputs, **keywords, progress=True), output)
+
+
+@app.command(epilog="Example: coseg export out coco cutout --crop")
+@opt.with_export_options
+def export(
+    output: Annotated[Path, Argument(metavar="OUT", help="The folder of a finished run.")],
+    names: Annotated[list[str], Argument(metavar="NAME...", help=f"Any of {opt.FORMAT_LIST}.")],
+    images: Annotated[
+        Path | None, Option(metavar="DIR", help="The pictures, if they have moved.")
+    ] = None,
+    export_options: ExportOptions | None = None,
+) -> None:
+    """Add formats to a finished run."""
+    failures = coseg.export(output, names, export_options, images=images, progress=True)
+    for name in names:
+        show.say(f"Wrote {output / 'exports' / name}")
+    show.end_with(failures)
+
+
+@app.command(epilog="Example: coseg distance a.jpg b.jpg --features texton")
+def distance(
+    a: Path,
+    b: Path,
+    part: Annotated[choices.Part, Option(help="Compare what they share, or the rest.")] = "subject",
+    features: opt.Features = None,
+    solver: opt.Solver = None,
+    divergence: opt.Divergence = None,
+    background_penalty: opt.Penalty = None,
+    model: opt.Model = None,
+    device: opt.Device = "cpu",
+) -> None:
+    """Print how unlike two pictures are in what they share. Identical ones give 0."""
+    show.say(f"{coseg.distance(**_given(locals())):.6f}")
+
+
+@app.command(epilog="Example: coseg evaluate out truth/")
+def evaluate(
+    predicted: Annotated[Path, Argument(help="A run's folder, a folder of masks, or one mask.")],
+    truth: Annotated[Path, Argument(help="The true masks, with the same names.")],
+    each: Annotated[bool, Option("--each", help="Add a row for every image.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print everything as JSON.")] = False,
+) -> None:
+    """Score masks against the truth: J, pixel accuracy and boundary F, in per cent."""
+    evaluation = coseg.evaluate(predicted, truth)
+    if as_json:
+        show.say(json.dumps(asdict(evaluation), indent=1))
+    else:
+        show.tabulate(evaluation, each)
+
+
+def _given(arguments: dict[str, Any], but: str = "") -> dict[str, Any]:
+    """Options are the library's keywords. Those left out keep the library's defaults."""
+    return {name: value for name, value in arguments.items() if value is not None and name != but}

@@ -1,0 +1,100 @@
+"""Options that several commands share, so that one idea has one name everywhere."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import fields
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from coseg import choices
+from coseg.exports.options import FORMATS, ExportOptions
+
+
+def _in(panel: str, text: str, metavar: str | None = None) -> Any:
+    return Option(help=text, rich_help_panel=panel, metavar=metavar, show_default=False)
+
+
+Inputs = Annotated[
+    list[Path], Argument(metavar="INPUT...", help="Image files, or folders to search.")
+]
+Output = Annotated[Path, Option("--output", "-o", metavar="OUT", help="The folder to write to.")]
+
+Examples = Annotated[
+    Path | None, _in("Guidance", "Finished masks, named like their images.", "DIR")
+]
+Strokes = Annotated[
+    Path | None, _in("Guidance", "Green (object) and red strokes, named like their images.", "DIR")
+]
+Boxes = Annotated[
+    list[str] | None, _in("Guidance", "A box around the object. Repeatable.", "NAME:X0,Y0,X1,Y1")
+]
+Object = Annotated[Path | None, _in("Guidance", "Apply an object.npz from an earlier run.", "FILE")]
+Pick = Annotated[int | None, _in("Guidance", "Take a runner-up, by its number in the report.", "N")]
+
+Quality = Annotated[choices.Quality, _in("Model", "Speed against accuracy. Default: balanced.")]
+Model = Annotated[Path | None, _in("Model", "A DINOv2 folder, in place of the download.", "FOLDER")]
+Device = Annotated[
+    str, _in("Model", "An ONNX Runtime provider, such as cuda. Default: cpu.", "NAME")
+]
+
+_HISTOGRAM = "Histogram energy"
+Features = Annotated[choices.Features | None, _in(_HISTOGRAM, "What is counted. Default: colour.")]
+Solver = Annotated[
+    choices.Solver | None, _in(_HISTOGRAM, "trgc and ssp are the paper's. Default: auto.")
+]
+Divergence = Annotated[
+    choices.Divergence | None, _in(_HISTOGRAM, "js is Jensen-Shannon. Default: l1.")
+]
+Penalty = Annotated[
+    float | None, _in(_HISTOGRAM, "Higher gives more foreground. Default: 0.3.", "X")
+]
+
+FORMAT_LIST = ", ".join(FORMATS)
+Export = Annotated[list[str] | None, _in("Exports", f"One of {FORMAT_LIST}. Repeatable.", "NAME")]
+
+_EXPORT_HELP = {
+    "grow": "Move the outline out by so many pixels, or in if negative.",
+    "invert": "Export the background in place of the object.",
+    "label": "The class name. Default: object.",
+    "template": "File names for mask, from {folder}, {stem} and {name}.",
+    "stored_grid": "For mask: do not apply the EXIF orientation.",
+    "polygons": "For coco: polygons in place of run lengths.",
+    "crop": "Crop cut-outs to the object.",
+    "margin": "Crop, leaving so many pixels around the object.",
+    "square": "Pad cut-outs to a square.",
+    "background": "A colour behind cut-outs, such as white or '#f0f0f0'.",
+    "format": "The cut-outs' file format. Default: png.",
+    "matting": "Closed-form matting, for hair. Needs the matting extra.",
+    "keep_location": "Keep GPS data in cut-outs.",
+}
+
+
+def with_export_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command a flag for each field of `ExportOptions`, gathered as `export_options`."""
+
+    @functools.wraps(command)
+    def gathered(**arguments: Any) -> None:
+        options = ExportOptions(**{name: arguments.pop(name) for name in _EXPORT_HELP})
+        command(**arguments, export_options=options)
+
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "export_options"]
+    for field in fields(ExportOptions):
+        flag = "--" + field.name.replace("_", "-")
+        option = Option(
+            flag, help=_EXPORT_HELP[field.name], rich_help_panel="Exports", show_default=False
+        )
+        annotation = Annotated[field.type, option]  # type: ignore[name-defined]
+        own.append(
+            inspect.Parameter(
+                field.name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=field.default,
+                annotation=annotation,
+            )
+        )
+    gathered.__signature__ = inspect.Signature(own)  # type: ignore[attr-defined]
+    gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in own}
+    return gathered

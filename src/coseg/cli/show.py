@@ -1,0 +1,54 @@
+"""What the commands print."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+if TYPE_CHECKING:
+    from coseg.runs.evaluate import Evaluation
+    from coseg.runs.result import Result
+
+
+def say(message: str, *, error: bool = False) -> None:
+    """Print text. Control characters in a file's name are shown, never obeyed."""
+    shown = (c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in message)
+    typer.echo("".join(shown), err=error)
+
+
+def complain(message: str) -> None:
+    say(f"error: {message}", error=True)
+
+
+def end_with(failures: Mapping[str, str]) -> None:
+    for message in failures.values():
+        complain(message)
+    if failures:
+        raise typer.Exit(1)
+
+
+def summarise(result: "Result", output: Path) -> None:
+    from coseg.files.page import NOTHING_SHARED
+
+    if not result.objects:
+        say(NOTHING_SHARED)
+    elif result.objects > 1:
+        say(f"These pictures have {result.objects} things in common. Choose one with --pick N.")
+    say(
+        f"Found in {sum(result.present)} of {len(result.names)} pictures. Open {output / 'index.html'}"
+    )
+    end_with(result.failures)
+
+
+def tabulate(evaluation: "Evaluation", each: bool) -> None:
+    say(f"{'J':>6} {'accuracy':>9} {'boundary F':>11}")
+    for image in evaluation.images if each else ():
+        say(f"{image.j:6.1f} {image.accuracy:9.1f} {image.boundary_f:11.1f}  {image.image}")
+    count = sum(image.present for image in evaluation.images)
+    if count:
+        means = f"{evaluation.j:6.1f} {evaluation.accuracy:9.1f} {evaluation.boundary_f:11.1f}"
+        say(f"{means}  mean of {count}")
+    if evaluation.absent_recall is not None:
+        absent = len(evaluation.images) - count
+        say(f"Absent recall {evaluation.absent_recall:.1f}, over {absent} without the object")

@@ -1,0 +1,131 @@
+"""`coseg.export`: a run's masks in other tools' formats."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from coseg.cut.matte import grown
+from coseg.errors import ReadError, UsageError
+from coseg.exports.base import Format, Item
+from coseg.exports.options import ExportOptions
+from coseg.exports.registry import FORMAT_CLASSES
+from coseg.files import report
+from coseg.files.masks import read_mask
+from coseg.files.output import OutputFolder
+from coseg.files.sources import PathLike, Source, refuse_shared_names
+from coseg.guidance import Map
+from coseg.progress import Progress
+from coseg.runs.record import input_root
+from coseg.runs.workers import parallel_map
+
+
+def export(
+    output: PathLike,
+    formats: str | Sequence[str],
+    options: ExportOptions | None = None,
+    *,
+    images: PathLike | None = None,
+    progress: bool = False,
+) -> dict[str, str]:
+    """Add formats to a finished run, without segmenting again. Masks edited by hand are used.
+
+    `images` is the folder of pictures, if it has moved. Returns the images that failed, and why.
+    """
+    run = report.read_report(Path(output))
+    root = input_root(Path(output)) if images is None else Path(images).absolute()
+    if root is None or not root.is_dir():
+        raise UsageError(f"Cannot find the pictures of {output}. Name their folder with --images.")
+    sources = [Source(image["image"], root / image["image"]) for image in run.images]
+    if not sources:
+        raise UsageError(f"{output} holds no masks.")
+    folder = OutputFolder(Path(output), [Path(source.label) for source in sources])
+    folder.check([report.NAME])
+    exports = Exports(folder, sources, formats, options)
+    masks = {source: image["mask"] for source, image in zip(sources, run.images)}
+    with parallel_map() as map_, folder.writing():
+        failures = exports.write(masks, Progress(progress), map_)
+        folder.write(report.NAME, replace(run, exports={**run.exports, **exports.options}).encode())
+    return failures
+
+
+class Exports:
+    """Checks names and options on creation, so that a wrong call is refused before any work."""
+
+    def __init__(
+        self,
+        folder: OutputFolder,
+        sources: Sequence[Source],
+        names: str | Sequence[str],
+        options: ExportOptions | None,
+        *,
+        refresh: bool = False,
+    ) -> None:
+        """With `refresh`, the formats that are already in the folder are kept up to date too."""
+        wanted = {}
+        for name in FORMAT_CLASSES if refresh else ():
+            files = (folder.facts(file) for file in folder.names(f"exports/{name}/"))
+            if facts := next(filter(None, files), None):
+                wanted[name] = ExportOptions(**facts["options"])
+        for name in [names] if isinstance(names, str) else names:
+            if name not in FORMAT_CLASSES:
+                raise UsageError(
+                    f"There is no format {name!r}. Choose from {', '.join(FORMAT_CLASSES)}."
+                )
+            wanted[name] = options or ExportOptions()
+        self._folder = folder
+        self._formats = {
+            name: FORMAT_CLASSES[name](wanted[name], sources) for name in sorted(wanted)
+        }
+        self.options = {name: asdict(wanted[name]) for name in self._formats}
+        for name, form in self._formats.items():
+            if form.names(sources[0]):
+                refuse_shared_names(
+                    sources, lambda s, n=name, f=form: f"exports/{n}/{f.names(s)[0]}"
+                )  # type: ignore[misc]
+            files = [file for source in sources for file in form.names(source)]
+            folder.check(f"exports/{name}/{file}" for file in (*files, *form.shared_names))
+
+    def write(self, masks: dict[Source, str], progress: Progress, map_: Map) -> dict[str, str]:
+        """Export these images, given their masks' names. Returns those that failed, and why."""
+        failures: dict[str, str] = {}
+        for name, form in self._formats.items():
+            failures |= self._write_format(name, form, masks, progress, map_)
+        return failures
+
+    def _write_format(
+        self, name: str, form: Format, masks: dict[Source, str], progress: Progress, map_: Map
+    ) -> dict[str, str]:
+        stale = set(self._folder.names(f"exports/{name}/"))
+        failures = {}
+
+        def write(files: Sequence[str], contents: Sequence[bytes]) -> None:
+            for file, content in zip(files, contents):
+                self._folder.write(f"exports/{name}/{file}", content, options=self.options[name])
+                stale.discard(f"exports/{name}/{file}")
+
+        def export_one(source: Source) -> Any:
+            try:
+                item = self._item(source, masks[source], form.options)
+                write(form.names(source), form.files(item))
+                return form.note(item)
+            except ReadError as error:
+                failures[source.name] = f"{source.name} was not exported as {name}. {error}"
+                return None
+
+        sources = sorted(masks, key=lambda source: source.name)
+        notes = list(progress.track(map_(export_one, sources), len(sources), f"{name:8}"))
+        write(form.shared_names, form.shared_files([note for note in notes if note is not None]))
+        for file in stale:
+            self._folder.discard(file)
+        return failures
+
+    def _item(self, source: Source, mask_name: str, options: ExportOptions) -> Item:
+        mask = read_mask(self._folder.root / mask_name)
+        if (
+            self._folder.made_from(mask_name) not in (None, source.digest)
+            or mask.shape != source.shape
+        ):
+            raise ReadError("It has changed since its mask was made. Run coseg segment again.")
+        mask = grown(mask, options.grow)
+        return Item(source, ~mask if options.invert else mask)
