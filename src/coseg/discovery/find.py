@@ -17,7 +17,6 @@ from coseg.resize import bounding_window, scale_window
 
 _ZOOM_MARGIN = 2
 _LEAST_PATCH_PIXELS = 16  # Zooming further than this shows the network only blur.
-TRACE = {}
 
 
 def find(
@@ -40,7 +39,6 @@ def find(
     view = View(small, backbone, count, settings)
     scores = _scores(thing, view, settings)
     peak = _peak(scores)
-    TRACE[id(picture.rgb)] = (_peak(glance), peak, view, scores)
     if peak < settings.least_peak and not guidance.points_at_object:
         return Found(mask, float(2 * sigmoid(8 * np.array(settings.least_peak - peak)) - 1))
 

@@ -49,7 +49,9 @@ def guess_from_hints(view: View, hints: Hints, settings: Settings) -> Array:
         prior = 2 * standing_out - 1
     elif guidance.boxes is not None:
         prior = np.where(view.covered(guidance.boxes) > 0, 0.5 + 0.5 * standing_out, -1)
-    else:
+    elif (hints.known & (hints.label == 0)).any():
+        prior = np.interp(standing_out, (0, 1), settings.unstroked)
+    else:  # Nothing would hold back whatever else stands out.
         prior = 0.6 * standing_out - 0.9
     return hints.applied_to(sigmoid(8 * correct(view, prior, hints, settings)))
 

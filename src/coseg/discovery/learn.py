@@ -67,14 +67,14 @@ class _Group:
             return float(np.mean(overlaps or [1]))
 
         start = max(candidates, key=agreement, default=None)
-        if start is None or agreement(start) < 0.3:
+        if start is None or (guesses and len(views) == 1) or agreement(start) < 0.3:
             start = Trainer([views[i] for i in guesses], settings).fit(list(guesses.values()))
 
         known = sum(hint.known.sum() for hint in hints)
         boost = np.clip(settings.guided_share * sum(map(len, views)) / max(known, 1), 1, 30)
         importance = [np.where(hint.known, boost, 1) for hint in hints]
         classifier = start
-        for _ in range(settings.rounds):
+        for _ in range(settings.guided_rounds):
             beliefs = [sigmoid(_SHARPNESS * score) for score in self.scores(classifier)]
             beliefs = [hint.applied_to(belief) for hint, belief in zip(hints, beliefs)]
             classifier = self.trainer.fit(beliefs, importance)

@@ -43,13 +43,19 @@ class Settings:
     """Of fitting the classifier to its own smoothed answers, which completes the object."""
     anchor: float = 0.3
     """Holds those rounds back from things that are not common."""
-    classifier_colour: float = 0.3
+    classifier_colour: float = 0.5
 
     # Guidance
-    guided_share: float = 0.3
-    """The part of the classifier's attention that guided pictures get, at least."""
+    guided_share: float = 1.0
+    """Guided patches together weigh this much against all the others."""
+    guided_rounds: int = 2
+    """More would let the group drift away from what the guidance means."""
     stroke_temperature: float = 0.3
+    """A stroke also changes the patches within about this similarity..."""
     stroke_reach: float = 8.0
+    """...and those within about this distance twice as much as the rest."""
+    unstroked: tuple[float, float] = (-0.6, 0.2)
+    """The first score of plain and of standing-out patches, where both kinds of stroke exist."""
 
     # Presence
     least_peak: float = 0.0

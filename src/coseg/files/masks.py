@@ -59,7 +59,9 @@ def strokes_from(image: Image.Image, name: object) -> Array:
         and np.all(values[..., :3].T == values[..., 0].T)
     ):
         values = values[..., 0]
-    if values.ndim == 2 and values.min() >= 0 and values.max() <= BACKGROUND:
+    # A paint program's palette can put the transparent colour at any index.
+    is_paint = alpha is not None and values.ndim == 2 and values[alpha == 0].any()
+    if values.ndim == 2 and values.min() >= 0 and values.max() <= BACKGROUND and not is_paint:
         return orientation.upright(values.astype(np.uint8))
 
     red, green, blue = np.moveaxis(np.asarray(image.convert("RGBA"), np.int16)[..., :3], -1, 0)
