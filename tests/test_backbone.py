@@ -31,7 +31,9 @@ def test_the_graph_matches_transformers(exact):
     network = transformers.AutoModel.from_pretrained(model.download(), attn_implementation="eager")
     pixels = (IMAGE / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
     with torch.no_grad():
-        output = network(torch.tensor(pixels.transpose(2, 0, 1)[None]).float(), output_attentions=True)
+        output = network(
+            torch.tensor(pixels.transpose(2, 0, 1)[None]).float(), output_attentions=True
+        )
     tokens = unit(output.last_hidden_state[0].numpy())
     assert (tokens[5:] * exact.flat).sum(1).min() > 0.9999
     assert tokens[0] @ exact.summary > 0.9999
@@ -47,7 +49,9 @@ def test_eight_bits_keep_the_features(exact):
 
 def test_a_copy_of_the_model_is_the_same_model(tmp_path):
     shutil.copytree(model.download(), tmp_path / "model")
-    assert model.load_backbone(tmp_path / "model", "cpu", Progress(False)).identity == model.IDENTITY
+    assert (
+        model.load_backbone(tmp_path / "model", "cpu", Progress(False)).identity == model.IDENTITY
+    )
 
 
 def test_a_wrong_model_folder_or_device_is_explained(tmp_path):
@@ -63,7 +67,9 @@ def test_a_wrong_model_folder_or_device_is_explained(tmp_path):
 
 def test_without_network_or_cache_the_message_says_what_to_do(tmp_path):
     places = dict.fromkeys(["HF_HOME", "HF_HUB_CACHE", "XDG_CACHE_HOME", "HOME"], str(tmp_path))
-    done = command("demo", "-o", tmp_path / "out", env={**os.environ, **places, "HF_HUB_OFFLINE": "1"})
+    done = command(
+        "demo", "-o", tmp_path / "out", env={**os.environ, **places, "HF_HUB_OFFLINE": "1"}
+    )
     assert done.returncode == 2 and "--model FOLDER" in done.stderr
     assert not (tmp_path / "out").exists()
 

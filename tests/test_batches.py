@@ -17,7 +17,11 @@ from coseg.methods import deep
 
 
 def test_help_loads_no_heavy_library():
-    done = subprocess.run([sys.executable, "-X", "importtime", "-m", "coseg", "segment", "--help"], capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "coseg", "segment", "--help"],
+        capture_output=True,
+        text=True,
+    )
     loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "Example" in done.stdout and "typer" in loaded
     assert not loaded & {"numpy", "numba", "onnxruntime", "cv2", "PIL"}
@@ -37,8 +41,14 @@ def test_the_output_and_a_broken_file(photos, tmp_path):
     done = command("segment", photos, "-o", tmp_path / "out")
     assert done.returncode == 1 and "torn.png" in done.stderr
     report = json.loads((tmp_path / "out/report.json").read_text())
-    assert report["version"] == 1 and [failure["image"] for failure in report["failed"]] == ["torn.png"]
-    assert [image["mask"] for image in report["images"]] == ["masks/<b>&#é.png", "masks/a.png", "masks/sub/c.png"]
+    assert report["version"] == 1 and [failure["image"] for failure in report["failed"]] == [
+        "torn.png"
+    ]
+    assert [image["mask"] for image in report["images"]] == [
+        "masks/<b>&#é.png",
+        "masks/a.png",
+        "masks/sub/c.png",
+    ]
     mask = load(tmp_path / "out/masks/sub/c.png")
     assert mask.shape == (360, 480) and np.unique(mask).tolist() == [0, 255]
     page = (tmp_path / "out/index.html").read_text("utf-8")
@@ -48,7 +58,11 @@ def test_the_output_and_a_broken_file(photos, tmp_path):
 def test_shared_names_are_refused_before_anything_is_written(photos, tmp_path, scenes):
     save(photos / "A.jpg", scenes[0][0])
     done = command("segment", photos, "-o", tmp_path / "out")
-    assert done.returncode == 2 and "A.jpg and a.png" in done.stderr and not (tmp_path / "out").exists()
+    assert (
+        done.returncode == 2
+        and "A.jpg and a.png" in done.stderr
+        and not (tmp_path / "out").exists()
+    )
 
 
 def test_a_guidance_file_must_match_an_image(photos, tmp_path, scenes):
@@ -104,7 +118,9 @@ def test_a_file_that_breaks_loses_its_old_mask(photos, tmp_path):
 
 def test_after_a_kill_or_a_full_disk_the_bytes_are_the_same(photos, tmp_path, monkeypatch):
     coseg.cosegment(photos, output=tmp_path / "clean")
-    run = subprocess.Popen([sys.executable, "-m", "coseg", "segment", photos, "-o", tmp_path / "killed"])
+    run = subprocess.Popen(
+        [sys.executable, "-m", "coseg", "segment", photos, "-o", tmp_path / "killed"]
+    )
     while run.poll() is None and not (tmp_path / "killed/masks/a.png").exists():
         time.sleep(0.002)
     run.kill()

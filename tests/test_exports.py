@@ -33,7 +33,14 @@ def run(tmp_path):
     exif = Image.Exif()
     exif.update({0x0112: 6, 0x010F: "Maker", 0x8825: {1: "N"}, 0x8769: {0x8827: 400}})
     photos = tmp_path / "scan/images"
-    save(photos / "sub/IMG_1.JPG", np.rot90(upright), exif=exif, icc_profile=PROFILE, quality=100, subsampling=0)
+    save(
+        photos / "sub/IMG_1.JPG",
+        np.rot90(upright),
+        exif=exif,
+        icc_profile=PROFILE,
+        quality=100,
+        subsampling=0,
+    )
     save(photos / "none.png", upright * 0)
     coseg.cosegment(photos, output=tmp_path / "out", examples={"IMG_1": MASK, "none": MASK & False})
 
@@ -56,13 +63,21 @@ def test_coco_through_pycocotools(run, polygons, least):
     coco = COCO(run("coco", polygons=polygons) / "annotations.json")
     assert [image["file_name"] for image in coco.imgs.values()] == ["none.png", "sub/IMG_1.JPG"]
     ring, box = coco.imgToAnns[2]
-    assert jaccard(coco.annToMask(ring) > 0, RING) >= least and jaccard(coco.annToMask(box) > 0, BOX) >= least
+    assert (
+        jaccard(coco.annToMask(ring) > 0, RING) >= least
+        and jaccard(coco.annToMask(box) > 0, BOX) >= least
+    )
     assert box["bbox"] == [221, 171, 99, 69] and box["area"] == BOX.sum() and not coco.imgToAnns[1]
 
 
 def test_yolo_through_supervision(run):
     folder = run("yolo", label="a 'cup' #1")
-    dataset = supervision.DetectionDataset.from_yolo(str(folder / "images/sub"), str(folder / "labels/sub"), str(folder / "data.yaml"), force_masks=True)
+    dataset = supervision.DetectionDataset.from_yolo(
+        str(folder / "images/sub"),
+        str(folder / "labels/sub"),
+        str(folder / "data.yaml"),
+        force_masks=True,
+    )
     ring, box = dataset[0][2].mask
     assert jaccard(ring, RING) >= 0.98 and jaccard(box, BOX) >= 0.98
     assert dataset.classes == ["a 'cup' #1"] and (folder / "labels/none.txt").read_text() == ""
@@ -77,7 +92,10 @@ def test_voc_and_labelme(run):
     (left, top), (right, bottom) = content["shapes"][0]["points"]
     piece = load(io.BytesIO(base64.b64decode(content["shapes"][0]["mask"])))
     assert np.array_equal(piece > 0, RING[top : bottom + 1, left : right + 1])
-    assert load(folder / content["imagePath"]).shape[:2] == (content["imageHeight"], content["imageWidth"])
+    assert load(folder / content["imagePath"]).shape[:2] == (
+        content["imageHeight"],
+        content["imageWidth"],
+    )
 
 
 @pytest.mark.parametrize(
@@ -88,7 +106,12 @@ def test_voc_and_labelme(run):
         ("nerfstudio", {}, "masks/IMG_1.png", np.rot90(MASK)),
         ("kohya", {}, "masks/IMG_1.png", np.rot90(MASK)),
         ("kohya", {}, "upright/masks/IMG_1.png", MASK),
-        ("mask", {"template": "{folder}/dynamic_mask_{stem}.png", "invert": True}, "sub/dynamic_mask_IMG_1.png", ~MASK),
+        (
+            "mask",
+            {"template": "{folder}/dynamic_mask_{stem}.png", "invert": True},
+            "sub/dynamic_mask_IMG_1.png",
+            ~MASK,
+        ),
         ("mask", {"grow": -40}, "sub/IMG_1.png", (X > 260) & (Y > 210)),
     ],
 )
@@ -101,12 +124,18 @@ def test_nerfstudio_gets_a_copy_of_its_transforms(run, tmp_path):
     (tmp_path / "scan/transforms.json").write_text(original)
     save(tmp_path / "scan/images_2/none.png", np.zeros((121, 161), np.uint8))
     folder = run("nerfstudio")
-    assert json.loads((folder / "transforms.json").read_text())["frames"][0]["mask_path"] == "masks/none.png"
+    assert (
+        json.loads((folder / "transforms.json").read_text())["frames"][0]["mask_path"]
+        == "masks/none.png"
+    )
     assert load(folder / "masks_2/none.png").shape == (121, 161)
     assert (tmp_path / "scan/transforms.json").read_text() == original
 
 
-@pytest.mark.parametrize(("template", "message"), [("../{stem}.png", "relative"), ("one.png", "both"), ("{x}.png", "may use")])
+@pytest.mark.parametrize(
+    ("template", "message"),
+    [("../{stem}.png", "relative"), ("one.png", "both"), ("{x}.png", "may use")],
+)
 def test_bad_templates_are_refused(run, template, message):
     with pytest.raises(UsageError, match=message):
         run("mask", template=template)
@@ -115,10 +144,14 @@ def test_bad_templates_are_refused(run, template, message):
 @pytest.mark.parametrize(("form", "suffix"), [("png", "png"), ("jpeg", "jpg"), ("webp", "webp")])
 @pytest.mark.parametrize("keep", [False, True])
 def test_cutouts_keep_profile_and_camera_but_not_location(run, form, suffix, keep):
-    with Image.open(run("cutout", format=form, keep_location=keep) / f"sub/IMG_1.{suffix}") as image:
+    with Image.open(
+        run("cutout", format=form, keep_location=keep) / f"sub/IMG_1.{suffix}"
+    ) as image:
         exif = image.getexif()
         assert image.size == (320, 240) and image.info["icc_profile"] == PROFILE
-        assert exif[0x010F] == "Maker" and exif.get_ifd(0x8769)[0x8827] == 400 and 0x0112 not in exif
+        assert (
+            exif[0x010F] == "Maker" and exif.get_ifd(0x8769)[0x8827] == 400 and 0x0112 not in exif
+        )
         assert bool(exif.get_ifd(0x8825)) == keep
 
 
@@ -134,7 +167,10 @@ def test_a_16_bit_cutout_keeps_its_pixels(tmp_path):
     cv2.imwrite(str(tmp_path / "a.tif"), deep)
     coseg.cosegment(tmp_path / "a.tif", output=tmp_path / "out", examples=[MASK], export="cutout")
     cutout = cv2.imread(str(tmp_path / "out/exports/cutout/a.png"), cv2.IMREAD_UNCHANGED)
-    assert np.array_equal(cutout[200:, 250:, :3], deep[200:, 250:]) and cutout[200:, 250:, 3].min() == 65535
+    assert (
+        np.array_equal(cutout[200:, 250:, :3], deep[200:, 250:])
+        and cutout[200:, 250:, 3].min() == 65535
+    )
 
 
 @pytest.mark.parametrize("matte", [soft_edge, closed_form])

@@ -67,7 +67,10 @@ def test_a_picture_past_the_limit_is_refused_from_its_header(tmp_path):
     png[16:24] = struct.pack(">II", 17_000, 17_000)
     png[29:33] = struct.pack(">I", zlib.crc32(png[12:29]))
     (tmp_path / "a.png").write_bytes(png)
-    with pytest.warns(Image.DecompressionBombWarning), pytest.raises(ReadError, match="256 megapixels"):
+    with (
+        pytest.warns(Image.DecompressionBombWarning),
+        pytest.raises(ReadError, match="256 megapixels"),
+    ):
         read(tmp_path / "a.png")
 
 
@@ -127,7 +130,9 @@ STROKES = np.uint8([[0, 1, 2, 0]])
         Image.fromarray(STROKES),
         Image.fromarray(STROKES).convert("RGB"),
         palette(STROKES, [9, 9, 9, 255, 0, 0, 0, 255, 0]),
-        Image.fromarray(np.uint8([[[0, 255, 0, 0], [30, 180, 70, 255], [237, 28, 36, 90], [0, 0, 0, 0]]])),
+        Image.fromarray(
+            np.uint8([[[0, 255, 0, 0], [30, 180, 70, 255], [237, 28, 36, 90], [0, 0, 0, 0]]])
+        ),
         Image.fromarray(np.uint8([[[255, 255, 255], [0, 128, 0], [255, 0, 0], [255, 255, 255]]])),
     ],
 )
@@ -152,7 +157,13 @@ def test_damaged_or_newer_objects_are_refused(tmp_path):
     pickled, newer = io.BytesIO(), io.BytesIO()
     np.savez(pickled, header=np.array([{}], object))
     np.savez(newer, header='{"version": 99}')
-    for content in (b"", whole[:90], whole[:50] + b"x" * 9 + whole[59:], pickled.getvalue(), newer.getvalue()):
+    for content in (
+        b"",
+        whole[:90],
+        whole[:50] + b"x" * 9 + whole[59:],
+        pickled.getvalue(),
+        newer.getvalue(),
+    ):
         (tmp_path / "a.npz").write_bytes(content)
         with pytest.raises(UsageError, match=r"a\.npz"):
             read_object(tmp_path / "a.npz")

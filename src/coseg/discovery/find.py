@@ -13,7 +13,7 @@ from coseg.discovery.view import View
 from coseg.features.deep import Backbone
 from coseg.guidance import Found, Picture
 from coseg.metrics import jaccard
-from coseg.resize import bounding_window, scale_window
+from coseg.resize import Window, bounding_window, scale_window
 
 _ZOOM_MARGIN = 2
 _LEAST_PATCH_PIXELS = 16  # Zooming further than this shows the network only blur.
@@ -31,22 +31,24 @@ def find(
     if glance.max() < settings.worth_a_look and not guidance.points_at_object:
         return Found(mask, 1.0)
 
-    likely = (glance > _threshold(glance)) | (read_hints(overview).label > 0).reshape(glance.shape)
-    window = scale_window(bounding_window(likely, _ZOOM_MARGIN), glance.shape, picture.shape)
-    region = picture.cropped(window)
-    small = region.shrunk(settings.cut_pixels)
-    count = min(settings.zoom_patches, max(64, mask[window].size // _LEAST_PATCH_PIXELS))
-    view = View(small, backbone, count, settings)
-    scores = _scores(thing, view, settings)
+    window: Window = (slice(None), slice(None))
+    view, scores = overview, glance
+    if settings.zoom_patches:
+        stroked = (read_hints(overview).label > 0).reshape(glance.shape)
+        likely = bounding_window((glance > _threshold(glance)) | stroked, _ZOOM_MARGIN)
+        window = scale_window(likely, glance.shape, picture.shape)
+        count = min(settings.zoom_patches, max(64, mask[window].size // _LEAST_PATCH_PIXELS))
+        view = View(picture.cropped(window).shrunk(settings.cut_pixels), backbone, count, settings)
+        scores = _scores(thing, view, settings)
     peak = _peak(scores)
     if peak < settings.least_peak and not guidance.points_at_object:
         return Found(mask, float(2 * sigmoid(8 * np.array(settings.least_peak - peak)) - 1))
 
     scores -= _threshold(scores)
-    outline = cut_outline(small, scores, settings)
+    outline = cut_outline(view.picture, scores, settings)
     if not guidance.points_at_object:
         outline = drop_look_alikes(outline, view, thing.signature, settings)
-    mask[window] = lift_mask(outline, region.rgb)
+    mask[window] = lift_mask(outline, picture.rgb[window])
     return Found(guidance.enforce(mask, True, False), _sureness(outline, scores))
 
 

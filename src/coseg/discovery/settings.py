@@ -50,11 +50,11 @@ class Settings:
     """Guided patches together weigh this much against all the others."""
     guided_rounds: int = 2
     """More would let the group drift away from what the guidance means."""
-    stroke_temperature: float = 0.3
+    stroke_temperature: float = 0.5
     """A stroke also changes the patches within about this similarity..."""
     stroke_reach: float = 8.0
     """...and those within about this distance twice as much as the rest."""
-    unstroked: tuple[float, float] = (-0.6, 0.2)
+    unstroked: tuple[float, float] = (-0.55, -0.05)
     """The first score of plain and of standing-out patches, where both kinds of stroke exist."""
 
     # Presence
@@ -86,7 +86,7 @@ class Settings:
 
 
 QUALITIES = {
-    "fast": Settings(patches=400, zoom_patches=400, cut_pixels=150_000),
+    "fast": Settings(patches=320, zoom_patches=400, cut_pixels=150_000),
     "balanced": Settings(),
     "best": Settings(patches=1300, zoom_patches=1800, cut_pixels=600_000, sample=48),
 }

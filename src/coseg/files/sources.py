@@ -163,7 +163,7 @@ def _from_array(image: object, name: str) -> Image.Image:
             f"{name} is {pixels.dtype} of shape {pixels.shape}. Expected a path, a PIL image, or "
             "numbers of shape (height, width), (height, width, 3) or (height, width, 4)."
         )
-    if pixels.dtype.kind in "if" and 0 <= pixels.min() and pixels.max() <= 255:
+    if pixels.dtype.kind in "if" and pixels.min() >= 0 and pixels.max() <= 255:
         is_fraction = pixels.dtype.kind == "f" and pixels.max() <= 1
         pixels = np.rint(pixels * (255 if is_fraction else 1)).astype(np.uint8)
     elif pixels.dtype not in (np.uint8, bool):

@@ -14,9 +14,9 @@ import numpy as np
 from coseg.arrays import Array, Rgb
 from coseg.kernel import kernel
 from coseg.matching import ssp, trgc
+from coseg.matching.energy import Descent, Energy
 from coseg.matching.fuse import offer_in_pieces
 from coseg.matching.geodesic import Depth
-from coseg.matching.energy import Descent, Energy
 
 _TEMPERATURES = np.geomspace(20, 0.5, 10, dtype=np.float32)
 _LEAST_GAIN = 1e-3

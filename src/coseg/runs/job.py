@@ -10,18 +10,18 @@ from typing import Any
 
 from coseg import __version__
 from coseg.errors import ReadError, UnreadableWarning, UsageError
+from coseg.exports.options import ExportOptions
 from coseg.files.atomic import digest
 from coseg.files.guides import Boxes, Guided, PerImage, attach_guidance
 from coseg.files.masks import encode_mask
 from coseg.files.objects import StoredObject
+from coseg.files.page import Figure
 from coseg.files.sources import ImageLike, PathLike, collect
 from coseg.guidance import Map, Picture
 from coseg.methods import Finder, Learned, Method, pixel_digest
 from coseg.progress import Progress
-from coseg.runs.record import Record, mask_name
 from coseg.runs.export import Exports
-from coseg.exports.options import ExportOptions
-from coseg.files.page import Figure
+from coseg.runs.record import Record, mask_name
 from coseg.runs.result import Outcome
 
 _MOST_GUIDED = 64

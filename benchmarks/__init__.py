@@ -1,0 +1,1 @@
+"""Accuracy and speed tables. Run: python -m benchmarks DATA [NAME...]"""

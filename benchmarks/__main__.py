@@ -1,0 +1,36 @@
+"""Print the tables of docs/benchmarks.md from a data folder."""
+
+import argparse
+from pathlib import Path
+
+from benchmarks import accuracy, cuts, histogram, large, speed
+
+BENCHMARKS = {
+    "accuracy": accuracy.unguided,
+    "speed": speed.command,
+    "cuts": cuts.against_pymaxflow,
+    "example": accuracy.with_example,
+    "strokes": accuracy.strokes,
+    "parts": accuracy.parts,
+    "quality": speed.qualities,
+    "table1": histogram.table_1,
+    "protocol": histogram.published_protocol,
+    "pairs": histogram.pairs,
+    "large": large.batch,
+    "edges": large.edges,
+}
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+parser.add_argument("data", type=Path, help="the folder that holds icoseg/, pascal/ and the rest")
+parser.add_argument(
+    "names", nargs="*", help=f"{', '.join(BENCHMARKS)} or all; default: the first 3"
+)
+arguments = parser.parse_args()
+names = list(BENCHMARKS) if "all" in arguments.names else arguments.names or list(BENCHMARKS)[:3]
+if unknown := set(names) - set(BENCHMARKS):
+    parser.error(f"there is no benchmark {unknown.pop()}")
+if not arguments.data.is_dir():
+    parser.error(f"{arguments.data} is not a folder")
+for name in names:
+    print(f"\n### {name}\n", flush=True)
+    BENCHMARKS[name](arguments.data)

@@ -1,0 +1,83 @@
+"""Loading the data, scoring, timing and printing."""
+
+import subprocess
+import sys
+import tempfile
+import time
+
+import cv2
+import numpy as np
+
+from coseg.files.masks import read_truth
+from coseg.files.sources import Source
+from coseg.metrics import jaccard
+from coseg.runs.workers import parallel_map
+
+
+def groups(folder):
+    """The images of each group in a data set."""
+    return [images(group) for group in sorted(folder.iterdir()) if group.is_dir()]
+
+
+def images(group):
+    return sorted((group / "images").iterdir())
+
+
+def rgb(path):
+    return Source(path.name, path).read().rgb
+
+
+def beside(path, folder):
+    return path.parent.parent / folder / f"{path.stem}.png"
+
+
+def truth(path):
+    mask, counted = read_truth(beside(path, "masks"))
+    return mask & counted
+
+
+def score(mask, path):
+    """J in per cent, without the mixed pixels of a trimap."""
+    wanted, counted = read_truth(beside(path, "masks"))
+    return 100 * jaccard(mask[counted], wanted[counted])
+
+
+def in_parallel(function, items):
+    with parallel_map() as map_:
+        return list(map_(function, items))
+
+
+def timed(function, *arguments, **keywords):
+    start = time.perf_counter()
+    result = function(*arguments, **keywords)
+    return result, time.perf_counter() - start
+
+
+def time_command(*arguments):
+    """Seconds for a whole coseg command into a new folder, start-up included."""
+    with tempfile.TemporaryDirectory() as output:
+        line = [sys.executable, "-m", "coseg", *map(str, arguments), "-o", output]
+        return timed(subprocess.run, line, check=True, capture_output=True)[1]
+
+
+def time_grabcut(paths):
+    """The yardstick: five iterations from a rectangle inset by 10%, one image after another."""
+    seconds = 0
+    for image in map(rgb, paths):
+        height, width = image.shape[:2]
+        box = (width // 10, height // 10, width * 8 // 10, height * 8 // 10)
+        labels = np.zeros((height, width), np.uint8)
+        seconds += timed(cv2.grabCut, image, labels, box, None, None, 5, cv2.GC_INIT_WITH_RECT)[1]
+    return seconds
+
+
+def header(*cells):
+    row(*cells)
+    print("|" + "---|" * len(cells))
+
+
+def row(*cells):
+    print(
+        "| " + " | ".join(f"{c:.1f}" if isinstance(c, float) else str(c) for c in cells) + " |",
+        flush=True,
+    )
