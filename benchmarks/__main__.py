@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import accuracy, cuts, histogram, large, speed
+from benchmarks import accuracy, alignment, cuts, histogram, large, speed
 
 BENCHMARKS = {
     "accuracy": accuracy.unguided,
@@ -16,6 +16,10 @@ BENCHMARKS = {
     "table1": histogram.table_1,
     "protocol": histogram.published_protocol,
     "pairs": histogram.pairs,
+    "stacks": alignment.stacks,
+    "classes": alignment.classes,
+    "figures2008": alignment.figures,
+    "align-speed": alignment.speed,
     "large": large.batch,
     "edges": large.edges,
 }

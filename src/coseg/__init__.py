@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from coseg.errors import CosegError
     from coseg.exports.options import ExportOptions
     from coseg.matching.solve import match_histogram
+    from coseg.runs.align import congeal
     from coseg.runs.distance import distance, learn_background_penalty
     from coseg.runs.evaluate import evaluate
     from coseg.runs.export import export
@@ -20,6 +21,7 @@ __all__ = [
     "ExportOptions",
     "GridCut",
     "Result",
+    "congeal",
     "cosegment",
     "distance",
     "evaluate",
@@ -34,6 +36,7 @@ _HOMES = {
     "ExportOptions": "exports.options",
     "GridCut": "cut.grid",
     "Result": "runs.result",
+    "congeal": "runs.align",
     "cosegment": "runs.segment",
     "distance": "runs.distance",
     "evaluate": "runs.evaluate",

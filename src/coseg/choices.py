@@ -5,6 +5,7 @@ from typing import Any, Literal, get_args
 from coseg.errors import UsageError
 
 SegmentMethod = Literal["auto", "histogram"]
+AlignMethod = Literal["auto", "entropy"]
 Features = Literal["deep", "colour", "chromaticity", "texton"]
 Quality = Literal["fast", "balanced", "best"]
 Solver = Literal["auto", "trgc", "ssp"]

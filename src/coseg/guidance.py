@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from coseg.arrays import Array, Mask, Rgb, Shape
-from coseg.resize import Window, resize_mask, shrink, touched
+from coseg.resize import Window, rescaling, resize_mask, scale_window, shrink, touched
 
 OBJECT, BACKGROUND = 1, 2
 OVERVIEW_PIXELS = 300_000
@@ -82,18 +82,28 @@ class Picture:
     """An upright image with whatever is known about it."""
 
     rgb: Rgb
-    guidance: Guidance = Guidance()
+    guidance: Guidance = field(default_factory=Guidance)
+    pose: Array | None = None
+    """From a key point: the 3x3 matrix from the square [-1, 1]^2 around the object to pixels."""
+    prior: Array | None = None
+    """Scores from a spatial model. It covers the picture, at any resolution."""
 
     @property
     def shape(self) -> Shape:
         return self.rgb.shape[:2]
 
     def cropped(self, window: Window) -> "Picture":
-        return Picture(self.rgb[window], self.guidance.cropped(window))
+        prior = self.prior
+        if prior is not None:
+            prior = prior[scale_window(window, self.shape, prior.shape)]
+        return Picture(self.rgb[window], self.guidance.cropped(window), prior=prior)
 
     def shrunk(self, pixels: int = OVERVIEW_PIXELS) -> "Picture":
         small = shrink(self.rgb, pixels)
-        return self if small is self.rgb else Picture(small, self.guidance.resized(small.shape))
+        if small is self.rgb:
+            return self
+        pose = None if self.pose is None else rescaling(self.shape, small.shape) @ self.pose
+        return Picture(small, self.guidance.resized(small.shape), pose, self.prior)
 
 
 @dataclass(frozen=True)

@@ -75,6 +75,12 @@ def scale_window(window: Window, old: Shape, new: Shape) -> Window:
     return rows, columns
 
 
+def rescaling(old: Shape, new: Shape) -> Array:
+    """The 3x3 matrix that takes a pixel's (x, y, 1) on one grid to the same place on another."""
+    x, y = new[1] / old[1], new[0] / old[0]
+    return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
+
+
 def signed_distance(mask: Mask) -> Array:
     """Pixels to the outline: at least 1 inside, at most -1 outside."""
     inside = np.ascontiguousarray(mask).view(np.uint8)

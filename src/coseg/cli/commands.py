@@ -75,6 +75,34 @@ def segment(
     show.summarise(coseg.cosegment(inputs, **keywords, progress=True), output)
 
 
+@app.command(epilog="Example: coseg align photos/ -o out --keypoints points.csv")
+@opt.with_export_options
+def align(
+    inputs: opt.Inputs,
+    output: opt.Output,
+    keypoints: Annotated[
+        Path | None, Option(metavar="CSV", help="Columns: image, x, y and, if known, scale, angle.")
+    ] = None,
+    method: Annotated[
+        choices.AlignMethod | None,
+        Option(help="entropy is the 2008 method, and needs key points. Default: auto."),
+    ] = None,
+    object: opt.Object = None,
+    quality: opt.Quality = "balanced",
+    model: opt.Model = None,
+    device: opt.Device = "cpu",
+    export: opt.Export = None,
+    export_options: ExportOptions | None = None,
+) -> None:
+    """Bring the common object into one pose, and write crops, transforms and masks."""
+    keywords = _given(locals(), but="inputs")
+    result = coseg.congeal(inputs, **keywords, progress=True)
+    for name, aligned in zip(result.names, result.aligned):
+        if not aligned and name not in result.failures:
+            show.say(f"Not aligned: {name}")
+    show.summarise(result, output)
+
+
 @app.command(epilog="Example: coseg export out coco cutout --crop")
 @opt.with_export_options
 def export(

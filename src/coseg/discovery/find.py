@@ -13,7 +13,7 @@ from coseg.discovery.view import View
 from coseg.features.deep import Backbone
 from coseg.guidance import Found, Picture
 from coseg.metrics import jaccard
-from coseg.resize import Window, bounding_window, scale_window
+from coseg.resize import Window, bounding_window, resize, scale_window
 
 _ZOOM_MARGIN = 2
 _LEAST_PATCH_PIXELS = 16  # Zooming further than this shows the network only blur.
@@ -27,7 +27,7 @@ def find(
     mask = np.zeros(picture.shape, bool)
     if guidance.example is not None:
         return Found(guidance.enforce(mask, True, False), 1.0)
-    glance = _scores(thing, overview, settings)
+    glance = _scores(thing, overview, picture.prior, settings)
     if glance.max() < settings.worth_a_look and not guidance.points_at_object:
         return Found(mask, 1.0)
 
@@ -39,7 +39,7 @@ def find(
         window = scale_window(likely, glance.shape, picture.shape)
         count = min(settings.zoom_patches, max(64, mask[window].size // _LEAST_PATCH_PIXELS))
         view = View(picture.cropped(window).shrunk(settings.cut_pixels), backbone, count, settings)
-        scores = _scores(thing, view, settings)
+        scores = _scores(thing, view, view.picture.prior, settings)
     peak = _peak(scores)
     if peak < settings.least_peak and not guidance.points_at_object:
         return Found(mask, float(2 * sigmoid(8 * np.array(settings.least_peak - peak)) - 1))
@@ -52,8 +52,11 @@ def find(
     return Found(guidance.enforce(mask, True, False), _sureness(outline, scores))
 
 
-def _scores(thing: Thing, view: View, settings: Settings) -> Array:
-    scores = correct(view, thing.classifier.scores(view), read_hints(view), settings)
+def _scores(thing: Thing, view: View, prior: Array | None, settings: Settings) -> Array:
+    scores = thing.classifier.scores(view)
+    if prior is not None:
+        scores += resize(prior, view.shape).ravel()
+    scores = correct(view, scores, read_hints(view), settings)
     opaque = view.picture.guidance.opaque
     if opaque is not None:
         scores[view.covered(opaque) == 0] = -1

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cache
 
+import llvmlite.binding
 import numpy as np
 import onnxruntime
 from PIL import Image
@@ -46,8 +47,10 @@ class Backbone:
         # makes the result independent of the number of cores.
         options.intra_op_num_threads = 1
         options.log_severity_level = 3
-        # Without this, 8-bit sums saturate on x86 processors that lack VNNI.
-        options.add_session_config_entry("session.x64quantprecision", "1")
+        processor = llvmlite.binding.get_host_cpu_features()
+        if not (processor.get("avx512vnni") or processor.get("avxvnni")):
+            # Older x86 processors saturate in fast 8-bit sums. The exact ones are slower.
+            options.add_session_config_entry("session.x64quantprecision", "1")
         self._session = onnxruntime.InferenceSession(graph, options, providers=[provider])
         if provider not in self._session.get_providers():
             raise ModelError(

@@ -8,8 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from coseg.arrays import Array
+from coseg.congealing.window import similarity
 from coseg.errors import ReadError, UsageError
 from coseg.files.atomic import digest
+from coseg.files.keypoints import KeyPoint, read_keypoints
 from coseg.files.masks import mask_from, strokes_from
 from coseg.files.sources import ImageLike, PathLike, Source, find_images, folded
 from coseg.guidance import Box, Guidance, Picture
@@ -27,6 +30,7 @@ class Guided:
     example: Source | None = None
     strokes: Source | None = None
     boxes: list[Box] = field(default_factory=list)
+    pose: Array | None = None
 
     @property
     def layers(self) -> list[Source]:
@@ -39,11 +43,18 @@ class Guided:
     @property
     def digest(self) -> str:
         layers = [layer and layer.digest for layer in (self.example, self.strokes)]
-        return digest(self.source.digest, layers, sorted(self.boxes))
+        return digest(
+            self.source.digest,
+            layers,
+            sorted(self.boxes),
+            None if self.pose is None else self.pose.tolist(),
+        )
 
     def read(self) -> Picture:
         picture = self.source.read()
-        return Picture(picture.rgb, replace(self.guidance(), opaque=picture.guidance.opaque))
+        return Picture(
+            picture.rgb, replace(self.guidance(), opaque=picture.guidance.opaque), self.pose
+        )
 
     def guidance(self) -> Guidance:
         example = strokes = boxes = None
@@ -82,6 +93,43 @@ def attach_guidance(
         if item.has_guidance:
             _check(item)
     return items
+
+
+def attach_keypoints(
+    items: Sequence[Guided], given: PathLike | Mapping[Any, Any] | Sequence[Any] | None
+) -> None:
+    """Turn key points into poses. The scale defaults to a third of the shorter side."""
+    names = _Names([item.source for item in items])
+    for name, point, place in _keypoints(given):
+        item = items[names.index(name, f"{place}: {name}")]
+        if item.pose is not None:
+            raise UsageError(f"{place} is a second key point for {item.source.name}. Keep one.")
+        try:
+            height, width = item.source.shape
+        except ReadError:
+            item.pose = np.eye(3)  # The run names the broken file and goes on.
+            continue
+        if not (-0.5 <= point.x <= width and -0.5 <= point.y <= height):
+            raise UsageError(
+                f"{place}: ({point.x:g}, {point.y:g}) is off {item.source.name}, which is {width}x{height}."
+            )
+        scale = min(height, width) / 3 if point.scale is None else point.scale
+        if not (2 <= scale <= 4 * max(height, width) and np.isfinite(point.angle or 0)):
+            raise UsageError(
+                f"{place}: the scale is {scale:g}. Give the radius in pixels of a window around the object."
+            )
+        item.pose = similarity(point.x, point.y, scale, point.angle or 0)
+
+
+def _keypoints(given: Any) -> Iterator[tuple[object, KeyPoint, str]]:
+    if isinstance(given, str | os.PathLike):
+        yield from read_keypoints(Path(given))
+    elif given is not None:
+        for name, numbers in given.items() if isinstance(given, Mapping) else enumerate(given):
+            if numbers is not None and np.shape(numbers) not in ((2,), (3,), (4,)):
+                raise UsageError(f"The key point for {name} must be (x, y[, scale[, angle]]).")
+            if numbers is not None:
+                yield name, KeyPoint(*numbers), f"The key point for {name}"
 
 
 class _Names:

@@ -5,7 +5,7 @@ their median. For two, that is equation 13.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -31,7 +31,7 @@ class Member:
 
     image: Rgb
     bins: Bins
-    guidance: Guidance = Guidance()
+    guidance: Guidance = field(default_factory=Guidance)
 
     def energy(self, settings: HistogramSettings) -> Energy:
         return Energy(
@@ -78,12 +78,12 @@ def match_group(
 
     equal = np.ones(len(members))
     is_guided = any(member.guidance.example is not None for member in members)
-    if settings.start_from_matches and not is_guided:
-        if masks := matched_regions([member.image for member in members], map_):
-            areas = np.array([mask.sum() for mask in masks])
-            result = run(_sizes(areas) if settings.estimate_sizes else equal, masks)
-            if result.is_found:
-                return result
+    wants_matches = settings.start_from_matches and not is_guided
+    if wants_matches and (masks := matched_regions([member.image for member in members], map_)):
+        areas = np.array([mask.sum() for mask in masks])
+        result = run(_sizes(areas) if settings.estimate_sizes else equal, masks)
+        if result.is_found:
+            return result
     starts = [equal]
     if settings.estimate_sizes and len(members) == 2:
         starts += [np.array([2**0.5, 2**-0.5]), np.array([2**-0.5, 2**0.5])]

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from coseg.arrays import Mask, Rgb
+from coseg.arrays import Rgb
 from coseg.files.atomic import digest
 from coseg.files.objects import StoredObject
 from coseg.guidance import Found, Map, Picture
@@ -18,8 +18,8 @@ Finder = Callable[[Picture], Found]
 class Learned:
     object: StoredObject
     """Its header has `things`: how many objects the group shares, from 0 up."""
-    glimpses: list[list[tuple[Rgb, Mask]]] = field(default_factory=list)
-    """Where there are several: each one's rough mask on a few pictures."""
+    figures: list[Rgb] = field(default_factory=list)
+    """For the report."""
 
 
 class Method(Protocol):
@@ -35,7 +35,7 @@ class Method(Protocol):
 
 def pixel_digest(picture: Picture) -> str:
     """Recognises a picture with its guidance, whatever file it came from."""
-    layers = (picture.rgb, *vars(picture.guidance).values())
+    layers = (picture.rgb, picture.pose, *vars(picture.guidance).values())
     parts = [
         None if layer is None else digest(np.ascontiguousarray(layer).data) for layer in layers
     ]

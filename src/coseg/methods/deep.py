@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 import numpy as np
 
+from coseg.arrays import Rgb
 from coseg.discovery.find import find
 from coseg.discovery.learn import learn
 from coseg.discovery.model import Classifier, Thing
@@ -14,10 +15,20 @@ from coseg.discovery.view import View
 from coseg.errors import UsageError
 from coseg.features.deep import Backbone
 from coseg.files.objects import StoredObject
+from coseg.files.page import overlay, side_by_side
 from coseg.guidance import Found, Map, Picture
 from coseg.methods import Finder, Learned, pixel_digest
 
 _GLIMPSES = 4
+
+
+def _glimpse(thing: Thing, views: Sequence[View]) -> Rgb:
+    """A thing's rough mask on a few pictures, to choose it by."""
+    overlays = []
+    for view in views[:_GLIMPSES]:
+        scores = enlarge(thing.classifier.scores(view).reshape(view.shape), view.picture.shape)
+        overlays.append(overlay(view.picture.rgb, scores > 0))
+    return side_by_side(overlays)
 
 
 class DeepMethod:
@@ -28,39 +39,29 @@ class DeepMethod:
             "constants": asdict(settings),
         }
         self.sample_size = settings.sample
-        self._backbone, self._settings = backbone, settings
+        self.backbone, self._settings = backbone, settings
         self._sample_views: dict[str, View] = {}
 
     def view(self, picture: Picture) -> View:
         overview = picture.shrunk()
         known = self._sample_views.get(pixel_digest(overview))
-        return known or View(overview, self._backbone, self._settings.patches, self._settings)
+        return known or View(overview, self.backbone, self._settings.patches, self._settings)
 
     def learn(self, pictures: Sequence[Picture], map_: Map) -> Learned:
         views = list(map_(self.view, pictures))
         self._sample_views = {pixel_digest(view.picture): view for view in views}
         things = learn(views, self._settings, map_)
-        header = {"method": "auto", "model": self._backbone.identity, "things": len(things)}
+        header = {"method": "auto", "model": self.backbone.identity, "things": len(things)}
         arrays = {
             "weights": np.array([thing.classifier.weights for thing in things], np.float32),
             "biases": np.array([thing.classifier.bias for thing in things], np.float32),
             "signatures": np.array([thing.signature for thing in things], np.float32),
         }
-        glimpses = [
-            [
-                (
-                    view.picture.rgb,
-                    enlarge(thing.classifier.scores(view).reshape(view.shape), view.picture.shape)
-                    > 0,
-                )
-                for view in views[:_GLIMPSES]
-            ]
-            for thing in things
-        ]
-        return Learned(StoredObject(header, arrays), glimpses if len(things) > 1 else [])
+        figures = [_glimpse(thing, views) for thing in things] if len(things) > 1 else []
+        return Learned(StoredObject(header, arrays), figures)
 
     def finder(self, stored: StoredObject) -> Finder:
-        if stored.header["model"] != self._backbone.identity:
+        if stored.header["model"] != self.backbone.identity:
             raise UsageError(
                 "The object was learned with another model. Pass the same --model as then."
             )
@@ -71,7 +72,7 @@ class DeepMethod:
                 return Found(
                     picture.guidance.enforce(np.zeros(picture.shape, bool), True, False), 0
                 )
-            return find(thing, picture, self.view(picture), self._backbone, self._settings)
+            return find(thing, picture, self.view(picture), self.backbone, self._settings)
 
         return find_in
 
@@ -80,7 +81,7 @@ class DeepMethod:
             stored.arrays[name][stored.header["pick"] - 1].astype(np.float32)
             for name in ("weights", "biases", "signatures")
         )
-        probe = View(Picture(np.zeros((4, 4, 3), np.uint8)), self._backbone, 16, self._settings)
+        probe = View(Picture(np.zeros((4, 4, 3), np.uint8)), self.backbone, 16, self._settings)
         fits = (
             weights.shape == probe.vectors(1)[0].shape and signature.shape == probe.colours[0].shape
         )

@@ -2,8 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,8 +13,8 @@ from coseg.exports.options import ExportOptions
 from coseg.files.atomic import digest
 from coseg.files.guides import Boxes, Guided, PerImage, attach_guidance
 from coseg.files.masks import encode_mask
-from coseg.files.objects import StoredObject
-from coseg.files.page import Figure
+from coseg.files.objects import StoredObject, read_object
+from coseg.files.output import OutputFolder
 from coseg.files.sources import ImageLike, PathLike, collect
 from coseg.guidance import Map, Picture
 from coseg.methods import Finder, Learned, Method, pixel_digest
@@ -23,6 +22,7 @@ from coseg.progress import Progress
 from coseg.runs.export import Exports
 from coseg.runs.record import Record, mask_name
 from coseg.runs.result import Outcome
+from coseg.runs.workers import parallel_map
 
 _MOST_GUIDED = 64
 
@@ -65,8 +65,45 @@ class Job:
         elif names:
             raise UsageError("Exports need a folder to go to. Pass output=...")
 
-    def writing(self) -> AbstractContextManager[None]:
-        return self.record.folder.writing() if self.record else nullcontext()
+    def run(
+        self,
+        method: Method,
+        given: StoredObject | None,
+        pick: int | None = None,
+        *,
+        captions: Sequence[str] = (),
+        write_more: Callable[[OutputFolder, Sequence[Outcome], Map], None] | None = None,
+    ) -> tuple[list[Outcome], StoredObject, dict[str, str]]:
+        """Each image's outcome, the object, and the images that failed with their reasons."""
+        with parallel_map() as map_:
+            learned, key = (Learned(given), None) if given else self.learn(method, map_)
+            try:
+                stored = picked(learned.object, pick)
+                finder = method.finder(stored)
+            except UsageError:
+                raise
+            except (KeyError, IndexError, TypeError, ValueError) as error:
+                raise UsageError(
+                    f"The saved object is damaged ({error!r}). Learn it again."
+                ) from error
+            if not (self.record and self._exports):
+                outcomes = self.apply(method, stored, finder, map_)
+                return outcomes, stored, _warned(_failures(outcomes))
+
+            with self.record.folder.writing():
+                self.record.begin(learned, stored, key)
+                outcomes = self.apply(method, stored, finder, map_)
+                failures = _failures(outcomes)
+                masks = {
+                    o.source: mask_name(o.source) for o in outcomes if o.source.name not in failures
+                }
+                failures |= self._exports.write(masks, self.progress, map_)
+                if write_more:
+                    write_more(self.record.folder, outcomes, map_)
+                self.record.finish(
+                    outcomes, stored, method.settings, self._exports.options, captions
+                )
+            return outcomes, stored, _warned(failures)
 
     def refuse_lone_image(self) -> None:
         if len(self.items) == 1 and not self.items[0].has_guidance:
@@ -126,26 +163,6 @@ class Job:
 
         return list(self.progress.track(map_(outcome, self.items), len(self.items), "Cutting "))
 
-    def finish(
-        self,
-        outcomes: Sequence[Outcome],
-        stored: StoredObject,
-        method: Method,
-        map_: Map,
-        figures: tuple[str, Sequence[Figure]] | None = None,
-    ) -> dict[str, str]:
-        """Write the exports and, last, the report. Returns the images that failed, and why."""
-        failures = {o.source.name: str(o.mask) for o in outcomes if isinstance(o.mask, ReadError)}
-        if self.record and self._exports:
-            masks = {
-                o.source: mask_name(o.source) for o in outcomes if o.source.name not in failures
-            }
-            failures |= self._exports.write(masks, self.progress, map_)
-            self.record.finish(outcomes, stored, method.settings, self._exports.options, figures)
-        for message in failures.values():
-            warnings.warn(message, UnreadableWarning, stacklevel=3)
-        return failures
-
     def _by_content(self, map_: Map) -> list[Guided]:
         """The images without repeats, in an order that neither names nor positions decide."""
 
@@ -159,6 +176,23 @@ class Job:
         return [ranked[key] for key in sorted(ranked)]
 
 
+def saved_object(
+    given: PathLike | StoredObject | None, stored_as: Mapping[str, str], method: str | None
+) -> StoredObject | None:
+    """`stored_as` gives the name in an object's header for each method of the command."""
+    if given is None:
+        return None
+    stored = given if isinstance(given, StoredObject) else read_object(Path(given))
+    methods = [
+        name for name, stored_name in stored_as.items() if stored_name == stored.header["method"]
+    ]
+    if not methods:
+        raise UsageError("An object works with the command that learned it: segment or align.")
+    if method not in (None, *methods):
+        raise UsageError(f"The object was learned by --method {methods[0]}, not {method}.")
+    return stored
+
+
 def picked(stored: StoredObject, pick: int | None) -> StoredObject:
     """The object with one of its things chosen, counting from 1."""
     pick = stored.header.get("pick", 1) if pick is None else pick
@@ -167,6 +201,16 @@ def picked(stored: StoredObject, pick: int | None) -> StoredObject:
         held = {0: "no object", 1: "one object"}.get(count, f"{count} objects")
         raise UsageError(f"Cannot pick number {pick}: these pictures have {held} in common.")
     return replace(stored, header={**stored.header, "pick": pick})
+
+
+def _failures(outcomes: Sequence[Outcome]) -> dict[str, str]:
+    return {o.source.name: str(o.mask) for o in outcomes if isinstance(o.mask, ReadError)}
+
+
+def _warned(failures: dict[str, str]) -> dict[str, str]:
+    for message in failures.values():
+        warnings.warn(message, UnreadableWarning, stacklevel=4)
+    return failures
 
 
 def _overview(item: Guided) -> Picture | ReadError:

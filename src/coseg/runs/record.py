@@ -17,9 +17,9 @@ from coseg.files.sources import Source, refuse_shared_names
 from coseg.methods import Learned
 from coseg.runs.result import Outcome
 
-OBJECT, PAGE = "object.npz", "index.html"
+OBJECT, PAGE, TRANSFORMS, CROPS = "object.npz", "index.html", "transforms.json", "aligned/"
 _ORIGIN = f"{STATE}/origin.json"
-_GLIMPSES = "previews/objects/"
+_FIGURES = "previews/figures/"
 
 
 def mask_name(source: Source) -> str:
@@ -45,15 +45,15 @@ class Record:
         """Save the object. The old report goes, since its masks are about to be replaced."""
         folder = self.folder
         folder.discard(report.NAME)
-        folder.discard(PAGE)
+        for name in (PAGE, TRANSFORMS, *folder.names(CROPS)):
+            folder.discard(name)
         if folder.is_input(OBJECT):
             return
         if not (key and folder.recall(OBJECT, key)):
-            for name in folder.names(_GLIMPSES):
+            for name in folder.names(_FIGURES):
                 folder.discard(name)
-        for number, glimpses in enumerate(learned.glimpses, 1):
-            strip = page.side_by_side([page.overlay(*glimpse) for glimpse in glimpses])
-            folder.write(f"{_GLIMPSES}{number}.jpg", page.encode_preview(strip))
+        for number, figure in enumerate(learned.figures, 1):
+            folder.write(f"{_FIGURES}{number}.jpg", page.encode_preview(figure))
         folder.write(OBJECT, stored.encode(), key)
 
     def recall(self, source: Source, key: str) -> Outcome | None:
@@ -79,7 +79,7 @@ class Record:
         stored: StoredObject,
         settings: Mapping[str, Any],
         exports: dict[str, Any],
-        figures: tuple[str, Sequence[page.Figure]] | None = None,
+        captions: Sequence[str],
     ) -> None:
         images, failed = [], []
         for outcome in sorted(outcomes, key=lambda outcome: outcome.source.name):
@@ -96,19 +96,19 @@ class Record:
         content = report.Report(
             images, failed, {**settings, "pick": pick}, stored.header["things"], exports
         )
-        self.folder.write(PAGE, page.render_page(content, *(figures or self._runners_up(pick))))
+        self.folder.write(PAGE, page.render_page(content, *self._figures(captions, pick)))
         self.folder.write(report.NAME, content.encode())
 
-    def _runners_up(self, pick: int) -> tuple[str, list[page.Figure]]:
-        names = sorted(name for name in self.folder.names(_GLIMPSES) if self.folder.facts(name))
-        return "These pictures have more than one thing in common", [
-            (
-                f"Object {number}: "
-                + ("chosen" if number == pick else f"take it with --pick {number}"),
-                name,
-            )
-            for number, name in enumerate(names, 1)
+    def _figures(self, captions: Sequence[str], pick: int) -> tuple[str, list[page.Figure]]:
+        """A heading, and the method's figures. Those without captions show the runners-up."""
+        names = sorted(name for name in self.folder.names(_FIGURES) if self.folder.facts(name))
+        if captions:
+            return "The group in its common window", list(zip(captions, names))
+        uses = [
+            "chosen" if n == pick else f"take it with --pick {n}" for n in range(1, len(names) + 1)
         ]
+        captions = [f"Object {number}: {use}" for number, use in enumerate(uses, 1)]
+        return "These pictures have more than one thing in common", list(zip(captions, names))
 
     def _follow_inputs(self) -> None:
         """Note where the images are, and drop the masks of images since deleted from there."""

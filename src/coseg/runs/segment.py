@@ -1,20 +1,16 @@
 """`coseg.cosegment`: the main job."""
 
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 from coseg import choices
 from coseg.choices import check_choice
-from coseg.errors import UsageError
 from coseg.exports.options import ExportOptions
 from coseg.files.guides import Boxes, PerImage
-from coseg.files.objects import StoredObject, read_object
+from coseg.files.objects import StoredObject
 from coseg.files.sources import ImageLike, PathLike
-from coseg.methods import Learned
 from coseg.runs.configure import segment_method
-from coseg.runs.job import Job, picked
+from coseg.runs.job import Job, saved_object
 from coseg.runs.result import Result
-from coseg.runs.workers import parallel_map
 
 
 def cosegment(
@@ -62,19 +58,13 @@ def cosegment(
         other_inputs=[object],
         progress=progress,
     )
-    given = (
-        object if object is None or isinstance(object, StoredObject) else read_object(Path(object))
-    )
+    given = saved_object(object, {"auto": "auto", "histogram": "histogram"}, method)
     if given is None:
         job.refuse_lone_image()
-    elif given.header["method"] != (method := method or given.header["method"]):
-        raise UsageError(
-            f"The object was learned by --method {given.header['method']}, not {method}."
-        )
     check_choice("quality", quality, choices.Quality)
     job.plan_exports(export, export_options)
     chosen = segment_method(
-        method or "auto",
+        method or (given.header["method"] if given else "auto"),
         given,
         job.progress,
         features=features,
@@ -85,19 +75,4 @@ def cosegment(
         divergence=divergence,
         background_penalty=background_penalty,
     )
-
-    with parallel_map() as map_:
-        learned, key = (Learned(given), None) if given else job.learn(chosen, map_)
-        try:
-            stored = picked(learned.object, pick)
-            finder = chosen.finder(stored)
-        except UsageError:
-            raise
-        except (KeyError, IndexError, TypeError, ValueError) as error:
-            raise UsageError(f"The saved object is damaged ({error!r}). Learn it again.") from error
-        with job.writing():
-            if job.record:
-                job.record.begin(learned, stored, key)
-            outcomes = job.apply(chosen, stored, finder, map_)
-            failures = job.finish(outcomes, stored, chosen, map_)
-    return Result(outcomes, stored, failures)
+    return Result(*job.run(chosen, given, pick))

@@ -1,0 +1,1 @@
+"""Joint alignment of a group, and the spatial model that comes out of it."""
