@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coseg.arrays import Array, sigmoid
+from coseg.arrays import Array, sigmoid, unit
+from coseg.kernel import kernel
 from coseg.discovery.settings import Settings
 from coseg.discovery.view import View
 from coseg.guidance import Map
@@ -62,7 +63,7 @@ def gather_evidence(views: Sequence[View], settings: Settings, map_: Map = map) 
     if count == 1:
         return Evidence(own, [np.ones(len(views[0]), np.float32)])
 
-    vectors = [view.vectors(settings.match_colour) for view in views]
+    vectors = [unit(view.vectors(settings.match_colour)) for view in views]
     steps = range(1, min(settings.partners // 2, count // 2) + 1)
     ring = {
         tuple(sorted((index, (index + step) % count))) for index in range(count) for step in steps
@@ -70,11 +71,10 @@ def gather_evidence(views: Sequence[View], settings: Settings, map_: Map = map) 
     pairs = sorted(ring)
 
     def best_matches(pair: tuple[int, int]) -> list[tuple[Array, Array]]:
-        table = vectors[pair[0]] @ vectors[pair[1]].T / (1 + settings.match_colour**2)
-        return [
-            (table.max(1), own[pair[1]][table.argmax(1)]),
-            (table.max(0), own[pair[0]][table.argmax(0)]),
-        ]
+        table = vectors[pair[0]] @ vectors[pair[1]].T
+        forth, back = table.argmax(1), _best_rows(table)
+        similarities = table[np.arange(len(forth)), forth], table[back, np.arange(len(back))]
+        return [(similarities[0], own[pair[1]][forth]), (similarities[1], own[pair[0]][back])]
 
     matches: list[list[tuple[Array, Array]]] = [[] for _ in views]
     for pair, both_ways in zip(pairs, map_(best_matches, pairs)):
@@ -102,6 +102,19 @@ def objectness(view: View, settings: Settings) -> Array:
     belief = sigmoid(8 * (standing_out - (low + high) / 2) / max(high - low, 1e-9))
     opaque = view.picture.guidance.opaque
     return belief if opaque is None else belief * (view.covered(opaque) > 0)
+
+
+@kernel
+def _best_rows(table: Array) -> Array:
+    """`table.argmax(0)`, which NumPy is slow at."""
+    rows, columns = table.shape
+    best, highest = np.zeros(columns, np.int32), table[0].copy()
+    for row in range(rows):
+        for column in range(columns):
+            higher = table[row, column] > highest[column]
+            highest[column] = table[row, column] if higher else highest[column]
+            best[column] = row if higher else best[column]
+    return best
 
 
 def two_levels(values: Array) -> tuple[float, float]:

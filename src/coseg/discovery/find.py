@@ -16,6 +16,8 @@ from coseg.metrics import jaccard
 from coseg.resize import Window, bounding_window, resize, scale_window
 
 _ZOOM_MARGIN = 2
+_LEAST_PATCHES = 400
+_WORTH_ZOOMING = 1.3  # An object that fills the picture has been seen well enough.
 _LEAST_PATCH_PIXELS = 16  # Zooming further than this shows the network only blur.
 
 
@@ -31,15 +33,22 @@ def find(
     if glance.max() < settings.worth_a_look and not guidance.points_at_object:
         return Found(mask, 1.0)
 
-    window: Window = (slice(None), slice(None))
-    view, scores = overview, glance
-    if settings.zoom_patches:
-        stroked = (read_hints(overview).label > 0).reshape(glance.shape)
-        likely = bounding_window((glance > _threshold(glance)) | stroked, _ZOOM_MARGIN)
-        window = scale_window(likely, glance.shape, picture.shape)
-        count = min(settings.zoom_patches, max(64, mask[window].size // _LEAST_PATCH_PIXELS))
-        view = View(picture.cropped(window).shrunk(settings.cut_pixels), backbone, count, settings)
+    stroked = (read_hints(overview).label > 0).reshape(glance.shape)
+    likely = bounding_window((glance > _threshold(glance)) | stroked, _ZOOM_MARGIN)
+    window = scale_window(likely, glance.shape, picture.shape)
+    seen = glance[likely].size
+    count = min(
+        settings.zoom_patches,
+        max(_LEAST_PATCHES, settings.zoom_gain * seen),
+        mask[window].size // _LEAST_PATCH_PIXELS,
+    )
+    if count >= _WORTH_ZOOMING * seen:
+        view = View(
+            picture.cropped(window).shrunk(settings.cut_pixels), backbone, max(count, 16), settings
+        )
         scores = _scores(thing, view, view.picture.prior, settings)
+    else:
+        window, view, scores = (slice(None), slice(None)), overview, glance
     peak = _peak(scores)
     if peak < settings.least_peak and not guidance.points_at_object:
         return Found(mask, float(2 * sigmoid(8 * np.array(settings.least_peak - peak)) - 1))

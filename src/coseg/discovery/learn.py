@@ -35,10 +35,10 @@ class _Group:
     def __init__(self, views: Sequence[View], settings: Settings, map_: Map) -> None:
         self.views, self.settings, self.map = views, settings, map_
         self.evidence = gather_evidence(views, settings, map_)
-        self.trainer = Trainer(views, settings)
+        self.trainer = Trainer(views, settings, map_)
 
     def scores(self, classifier: Classifier) -> list[Array]:
-        return [classifier.scores(view) for view in self.views]
+        return list(self.map(classifier.scores, self.views))
 
     def masks(self, classifier: Classifier) -> list[Mask]:
         return [score > 0 for score in self.scores(classifier)]
@@ -111,7 +111,7 @@ class _Group:
         parts = split(self.views, self.masks(whole), self.evidence) if depth else None
         if parts is None or not parts.distinct:
             return [whole]
-        better, worse = self.map(self.trainer.fit, [parts.better.masks, parts.worse.masks])
+        better, worse = map(self.trainer.fit, [parts.better.masks, parts.worse.masks])
         if not parts.separate:
             return [whole, better, worse]
         firsts, seconds = self._divide(better, depth - 1), self._divide(worse, depth - 1)

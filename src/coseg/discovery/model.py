@@ -8,6 +8,9 @@ import numpy as np
 from coseg.arrays import Array
 from coseg.discovery.settings import Settings
 from coseg.discovery.view import View
+from coseg.guidance import Map
+
+_CHUNK = 3072
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,8 @@ class Thing:
 class Trainer:
     """Ridge regression on the patches of some views, for one set of beliefs after another."""
 
-    def __init__(self, views: Sequence[View], settings: Settings) -> None:
+    def __init__(self, views: Sequence[View], settings: Settings, map_: Map = map) -> None:
+        self._map = map_
         self._vectors = np.concatenate([view.vectors(settings.classifier_colour) for view in views])
         self._deep_width = views[0].deep.shape[1]
         self._settings = settings
@@ -54,11 +58,16 @@ class Trainer:
         weight = (weight / weight.sum()).astype(np.float32)
 
         mean = weight @ self._vectors
-        rows = self._vectors - mean
-        rows *= np.sqrt(weight)[:, None]
+        roots, target = np.sqrt(weight), target.astype(np.float32)
+
+        def moments(start: int) -> Array:
+            part = slice(start, start + _CHUNK)
+            rows = (self._vectors[part] - mean) * roots[part, None]
+            return np.vstack([rows.T @ rows, (target[part] * roots[part]) @ rows])
+
+        total = np.sum(list(self._map(moments, range(0, len(weight), _CHUNK))), axis=0)
         ridge = self._settings.ridge / self._deep_width * np.eye(len(mean))
-        pull = (target * np.sqrt(weight)).astype(np.float32) @ rows
-        weights = np.linalg.solve(rows.T @ rows + ridge, pull).astype(np.float32)
+        weights = np.linalg.solve(total[:-1] + ridge, total[-1]).astype(np.float32)
         bias = float(weight @ target - mean @ weights)
         weights[self._deep_width :] *= self._settings.classifier_colour
         return Classifier(weights, bias)

@@ -57,9 +57,11 @@ def split(views: Sequence[View], masks: Sequence[Mask], evidence: Evidence) -> S
     held = [index for index, mask in enumerate(masks) if mask.sum() >= 2 * _LEAST_PATCHES]
     if not held:
         return None
-    features = [unit(view.smooth(view.deep)) for view in views]
-    direction = _dividing_direction([features[index][masks[index]] for index in held])
-    first = [mask & (vectors @ direction > 0) for mask, vectors in zip(masks, features)]
+    features = [unit(view.transitions[mask] @ view.deep) for view, mask in zip(views, masks)]
+    direction = _dividing_direction([features[index] for index in held])
+    first = [mask.copy() for mask in masks]
+    for mask, vectors in zip(first, features):
+        mask[mask.nonzero()] = vectors @ direction > 0
     second = [mask & ~taken for mask, taken in zip(masks, first)]
     both = [i for i in held if min(first[i].sum(), second[i].sum()) >= _LEAST_PATCHES]
     if len(both) < max(1, len(held) / 4):

@@ -12,8 +12,10 @@ class Settings:
     # Looking
     patches: int = 768
     """For the look at the whole picture."""
-    zoom_patches: int = 900
+    zoom_patches: int = 800
     """For the second look, at the object alone. 0 skips it."""
+    zoom_gain: int = 4
+    """That look has up to this many patches for each one of the first."""
     cut_pixels: int = 300_000
     """The largest region that is cut in one piece; the outline is lifted from there."""
     temperature: float = 0.1
@@ -88,5 +90,5 @@ class Settings:
 QUALITIES = {
     "fast": Settings(patches=320, zoom_patches=400, cut_pixels=150_000),
     "balanced": Settings(),
-    "best": Settings(patches=1300, zoom_patches=1800, cut_pixels=600_000, sample=48),
+    "best": Settings(patches=1300, zoom_patches=1800, zoom_gain=6, cut_pixels=600_000, sample=48),
 }

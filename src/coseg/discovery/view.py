@@ -36,7 +36,7 @@ class View:
     def smooth(self, values: Array, times: int = 1) -> Array:
         """Average each patch's values with those of the patches that look like it."""
         for _ in range(times):
-            values = self._transitions @ values.astype(np.float32)
+            values = self.transitions @ values.astype(np.float32)
         return values
 
     def covered(self, mask: Array) -> Array:
@@ -54,6 +54,6 @@ class View:
         return ~inner.ravel()
 
     @cached_property
-    def _transitions(self) -> Array:
+    def transitions(self) -> Array:
         affinity = np.exp((self.similarity - 1) / self._settings.temperature)
         return affinity / affinity.sum(1, keepdims=True)
