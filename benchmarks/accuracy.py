@@ -18,7 +18,7 @@ SETS = ("icoseg", "pascal", "decoys", "pairs")
 
 
 def measure(sets, *, example=False, **options):
-    """Mean J over groups, and the per cent of empty masks where the object is absent and present."""
+    """Mean J over groups, and the per cent of empty masks without and with the object."""
     means, empty = [], {False: [], True: []}
     for paths in sets:
         examples = {0: beside(paths[0], "masks")} if example else None

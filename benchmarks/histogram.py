@@ -72,7 +72,8 @@ def table_1(data):
     rival = np.mean([run(path, "trgc", "distance", cut=NewGraphEachCut)[3] for path in paths])
     ours = np.mean([run(path, "auto", "distance")[3] for path in paths])
     print(
-        f"Seconds per image: TRGC on PyMaxflow {rival:.2f}, auto {ours:.3f}: {rival / ours:.1f} times faster"
+        f"Seconds per image: TRGC on PyMaxflow {rival:.2f}, auto {ours:.3f}: "
+        f"{rival / ours:.1f} times faster"
     )
 
 

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
@@ -14,6 +15,7 @@ from PIL import Image
 import coseg
 from benchmarks.common import groups, header, images, rgb, row, timed, truth
 from coseg.discovery import find
+from coseg.discovery.settings import QUALITIES
 from coseg.metrics import boundary_f, jaccard
 from coseg.resize import bounding_window, resize_mask, scaled_shape
 
@@ -76,7 +78,11 @@ def edges(data):
     names = ("teddy", "llama", "ceramic", "flower", "sheep", "banana2")
     objects = [path for path in images(data / "grabcut50") if path.stem in names]
     backdrops = sorted((data / "corel1000").rglob("*.jpg"))[7::53]
-    scores = {"Enlarged working mask": [], "coseg": []}
+    scores = {
+        "Working mask of the whole picture, enlarged": [],
+        "That of the zoomed region, enlarged": [],
+        "coseg": [],
+    }
     for number, path in enumerate(objects):
         pictures, masks = zip(
             *(composite(path, backdrops[number + 6 * n], 3 * number + n) for n in range(3))
@@ -84,7 +90,11 @@ def edges(data):
         with mock.patch.object(
             find, "lift_mask", lambda mask, image: resize_mask(mask, image.shape)
         ):
-            results = [coseg.cosegment(pictures)]
+            with mock.patch.dict(
+                QUALITIES, balanced=replace(QUALITIES["balanced"], zoom_patches=0)
+            ):
+                results = [coseg.cosegment(pictures)]
+            results.append(coseg.cosegment(pictures))
         results.append(coseg.cosegment(pictures))
         for rows, result in zip(scores.values(), results):
             rows += [

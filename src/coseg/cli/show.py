@@ -36,7 +36,8 @@ def summarise(result: "Result", output: Path) -> None:
     elif result.objects > 1:
         say(f"These pictures have {result.objects} things in common. Choose one with --pick N.")
     say(
-        f"Found in {sum(result.present)} of {len(result.names)} pictures. Open {output / 'index.html'}"
+        f"Found in {sum(result.present)} of {len(result.names)} pictures. "
+        f"Open {output / 'index.html'}"
     )
     end_with(result.failures)
 

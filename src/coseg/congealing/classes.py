@@ -11,7 +11,7 @@ from coseg.congealing import window as frames
 from coseg.congealing.template import Template
 from coseg.congealing.window import look, similarity
 from coseg.features.deep import PATCH, Backbone
-from coseg.guidance import Map
+from coseg.guidance import Map, Picture
 
 ALIGNED = 0.5
 """The correlation with the template from which an image counts as aligned."""
@@ -38,52 +38,51 @@ class ClassModel:
     """(width, components): the directions in which the object's parts differ most."""
     template: Template
     """Of the mask and those components."""
+    frame: Array
+    """From the common window, in which the objects stand as they usually do, to the template's."""
 
     @property
     def shape(self) -> Array:
-        return self.template.mean[..., 0] / _MASK_WEIGHT
+        share = self.template.mean[..., 0] / _MASK_WEIGHT
+        pose = np.linalg.inv(frames.from_pixels(_SIDE)) @ self.frame
+        return look(share, pose, _SIDE, cv2.BORDER_CONSTANT)
 
-    def place(
-        self, image: Rgb, mask: Mask, backbone: Backbone, key: Array | None = None
-    ) -> tuple[Array, float]:
+    def place(self, picture: Picture, mask: Mask, backbone: Backbone) -> tuple[Array, float]:
         """The pose of the mask's main piece, and its correlation with the template."""
-        piece = _main_piece(mask, key)
-        guess = _best(_guesses(image, piece, backbone), self.features)
+        piece = main_piece(mask, picture.pose)
+        guess = _best(_guesses(picture.rgb, piece, backbone), self.features)
         pose, correlation = _fit(self.template, _channels(guess, piece, self.axes), _start())
-        return _in_image(guess, pose), correlation
+        return _in_image(guess, pose) @ self.frame, correlation
 
 
 def learn_class(
-    images: Sequence[Rgb],
-    masks: Sequence[Mask],
-    keys: Sequence[Array | None],
-    backbone: Backbone,
-    map_: Map = map,
+    pictures: Sequence[Picture], masks: Sequence[Mask], backbone: Backbone, map_: Map = map
 ) -> tuple[ClassModel, list[Array]]:
-    """The model and each image's pose. No mask may be empty."""
-    pieces = [_main_piece(mask, key) for mask, key in zip(masks, keys)]
-    options = list(map_(lambda pair: _guesses(*pair, backbone), zip(images, pieces)))
-    chosen = _agree(options, keys)
+    """The model and each picture's pose. No mask may be empty."""
+    pieces = [main_piece(mask, picture.pose) for picture, mask in zip(pictures, masks)]
+    angles = [0.0 if each.pose is None else frames.angle_of(each.pose) for each in pictures]
+    options = map_(lambda pair: _guesses(pair[0].rgb, pair[1], backbone), zip(pictures, pieces))
+    chosen = _agree(list(options), angles)
     features = np.mean([guess.features for guess in chosen], axis=0)
     flat = features.reshape(_GRID**2, -1)
     flat = flat[np.linalg.norm(flat, axis=1) >= np.median(np.linalg.norm(flat, axis=1))]
     axes = np.linalg.svd(flat - flat.mean(0), full_matrices=False)[2][:_COMPONENTS].T
     channels = [_channels(guess, piece, axes) for guess, piece in zip(chosen, pieces)]
 
-    poses = [_start()] * len(images)
+    poses = [_start()] * len(pictures)
     for _ in range(4):
         mean = np.mean([look(each, pose, _SIDE) for each, pose in zip(channels, poses)], axis=0)
         template = Template(mean, np.ones((_SIDE, _SIDE), np.float32))
-        poses = [
-            pose for pose, _ in map_(lambda pair, t=template: _fit(t, *pair), zip(channels, poses))
-        ]  # type: ignore[misc]
-    return ClassModel(features, axes, template), [_in_image(*pair) for pair in zip(chosen, poses)]
+        poses = [_fit(template, *pair)[0] for pair in zip(channels, poses)]
+    poses = [_in_image(*pair) for pair in zip(chosen, poses)]
+    frame = frames.undistorted(poses, angles)
+    return ClassModel(features, axes, template, frame), [pose @ frame for pose in poses]
 
 
-def _main_piece(mask: Mask, key: Array | None) -> Mask:
+def main_piece(mask: Mask, key: Array | None) -> Mask:
     """The largest piece, counting only what is in the key point's window if there is one."""
     pieces = cv2.connectedComponents(mask.view(np.uint8))[1]
-    near = mask if key is None else mask & (frames.project(np.ones((8, 8)), key, mask.shape, 0) > 0)
+    near = mask if key is None else mask & frames.covered(key, mask.shape)
     return pieces == np.bincount(pieces[near if near.any() else mask]).argmax()
 
 
@@ -111,7 +110,7 @@ def _best(guesses: Sequence[_Guess], features: Array) -> _Guess:
     return max(guesses, key=lambda guess: unit(guess.features.ravel()) @ features.ravel())
 
 
-def _agree(options: Sequence[Sequence[_Guess]], keys: Sequence[Array | None]) -> list[_Guess]:
+def _agree(options: Sequence[Sequence[_Guess]], angles: Sequence[float]) -> list[_Guess]:
     """One guess for each image, such that all look alike. Of equals, the least turned wins."""
 
     def settle(features: Array) -> list[_Guess]:
@@ -122,10 +121,7 @@ def _agree(options: Sequence[Sequence[_Guess]], keys: Sequence[Array | None]) ->
 
     def merit(chosen: list[_Guess]) -> float:
         alike = np.linalg.norm(np.mean([unit(guess.features.ravel()) for guess in chosen], axis=0))
-        turns = [
-            frames.angle_of(g.pose) - (0 if key is None else frames.angle_of(key))
-            for g, key in zip(chosen, keys)
-        ]
+        turns = np.subtract([frames.angle_of(guess.pose) for guess in chosen], angles)
         return float(alike + 0.05 * np.cos(np.radians(turns)).mean())
 
     return max((settle(guess.features) for guesses in options[:3] for guess in guesses), key=merit)

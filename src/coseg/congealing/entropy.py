@@ -32,7 +32,7 @@ class EdgeImage:
 
     def __init__(self, image: Rgb, pose: Array, side: int = SIDE) -> None:
         self._side, wide = side, round(side * _CONTEXT)
-        around = look(image, pose @ similarity(0, 0, _CONTEXT), wide).astype(np.float32)
+        around: Array = look(image, pose @ similarity(0, 0, _CONTEXT), wide).astype(np.float32)
         around = cv2.GaussianBlur(around, (0, 0), 0.5)
         slopes = [cv2.Sobel(around, cv2.CV_32F, *axis, scale=1 / 4) for axis in ((1, 0), (0, 1))]
         magnitude = np.sqrt((slopes[0] ** 2 + slopes[1] ** 2).mean(2))

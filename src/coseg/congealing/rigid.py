@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import cv2
 import numpy as np
@@ -61,7 +61,7 @@ class RigidModel:
 
     @cached_property
     def _corners(self) -> Corners:
-        lab = np.clip(self.template.mean * np.float32([2, 1, 1]), 0, 255).astype(np.uint8)
+        lab = np.clip(self.template.mean * [2, 1, 1], 0, 255).astype(np.uint8)
         return Corners.of(cv2.cvtColor(lab, cv2.COLOR_LAB2RGB), self.shape > 0.5)
 
 
@@ -85,7 +85,7 @@ def learn_rigid(
         if not (shape > 0.5).any():
             return None
         if side < SIDE:
-            found = map_(lambda index, t=template, p=poses: t.align(labs[index], p[index]), poses)  # type: ignore[misc]
+            found = map_(partial(_align, template), [(labs[i], poses[i]) for i in poses])
             bar = ALIGNED if side > 64 else 0.3
             poses = {index: pose for index, (pose, fit) in zip(poses, found) if fit >= bar}
     rim = np.concatenate([shape[0], shape[-1], shape[:, 0], shape[:, -1]])
@@ -95,6 +95,10 @@ def learn_rigid(
     return RigidModel(template, shape, float(np.median(sizes))), poses
 
 
+def _align(template: Template, start: tuple[Array, Array]) -> tuple[Array, float]:
+    return template.align(*start)
+
+
 def _first_poses(
     pictures: Sequence[Picture], masks: Sequence[Mask] | None, map_: Map
 ) -> dict[int, Array]:
@@ -102,28 +106,16 @@ def _first_poses(
 
     def corners_of(index: int) -> Corners:
         picture = pictures[index]
-        near = (
-            None
-            if picture.pose is None
-            else frames.project(
-                np.ones((8, 8)), picture.pose @ similarity(0, 0, 1.4), picture.shape, 0
-            )
-            > 0
-        )
+        near = None if picture.pose is None else frames.covered(picture.pose, picture.shape, 1.4)
         return Corners.of(picture.rgb, masks[index] if masks else near)
 
     corners = list(map_(corners_of, range(len(pictures))))
     best: dict[int, Array] = {}
     for reference in range(min(_REFERENCES, len(pictures))):
-        found = map_(
-            lambda other, r=reference: (
-                None if other is corners[r] else find_similarity(corners[r], other)
-            ),
-            corners,
-        )  # type: ignore[misc]
-        links = {index: link for index, link in enumerate(found) if link}
+        found = map_(partial(find_similarity, corners[reference]), corners)
+        links = {index: link for index, link in enumerate(found) if link and index != reference}
         if len(links) + 1 > max(len(best), 1):
-            # The middle of the typical link, so that one shared backdrop cannot pull the window away.
+            # Medians, so that one shared backdrop cannot pull the window away.
             x, y = np.median([link.inliers.mean(0) for link in links.values()], axis=0)
             reach = np.median(
                 [np.hypot(*(link.inliers - (x, y)).T).max() for link in links.values()]

@@ -86,7 +86,7 @@ class Template:
         for radius in radii:
             factor = side / (2 * radius)
             shape = tuple(max(1, round(length * factor)) for length in image.shape[:2])
-            scene = cv2.copyMakeBorder(resize(image, shape), *[side // 2] * 4, cv2.BORDER_REPLICATE)
+            scene = np.pad(resize(image, shape), [(side // 2,) * 2] * 2 + [(0, 0)], mode="edge")
             for degrees in range(0, 360, 15):
                 turn = np.linalg.inv(from_pixels(side)) @ similarity(0, 0, 1, -degrees)
                 mean, weights = (

@@ -49,6 +49,11 @@ def project(window: Array, pose: Array, shape: Shape, outside: float) -> Array:
     )
 
 
+def covered(pose: Array, shape: Shape, factor: float = 1) -> Mask:
+    """The pixels of an image that lie in a window, enlarged by a factor."""
+    return project(np.ones((32, 32)), pose @ similarity(0, 0, factor), shape, 0) > 0.5
+
+
 def framing(mask: Mask) -> Array:
     """The change of window that centres a non-empty mask of the old one, with a margin."""
     points = cv2.findNonZero(mask.view(np.uint8))
@@ -57,7 +62,7 @@ def framing(mask: Mask) -> Array:
 
 
 def undistorted(poses: Sequence[Array], angles: Sequence[float]) -> Array:
-    """The change of window after which the poses have no common shear, and these angles on average."""
+    """The change of window that leaves no common shear, and these angles on average."""
     turns = [similarity(0, 0, 1 / radius_of(pose), -angle_of(pose)) @ pose for pose in poses]
     stretch = np.eye(3)
     stretch[:2, :2] = np.mean(turns, axis=0)[:2, :2]

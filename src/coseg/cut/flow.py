@@ -175,7 +175,7 @@ def _discharge_band(
         while left > 0:
             best = FAR << _ARC_BITS
             for arc in range(arcs):
-                key = np.int64(distance[at(node + steps[arc])]) << _ARC_BITS | arc
+                key = distance[at(node + steps[arc])] * (1 << _ARC_BITS) + arc
                 best = min(best, key if residual[at(node * arcs + arc)] > 0 else FAR << _ARC_BITS)
             lowest, arc = best >> _ARC_BITS, best & ((1 << _ARC_BITS) - 1)
             if lowest >= depth:

@@ -93,7 +93,7 @@ def _mixed_tiles(rows: Mask, reach: int) -> list[int]:
     lefts = np.arange(0, rows.shape[1], _TILE)
     starts, stops = np.maximum(lefts - reach, 0), np.minimum(lefts + _TILE + reach, rows.shape[1])
 
-    def holds(columns: Mask) -> Mask:
+    def holds(columns: Mask | np.bool) -> Mask:
         counts = np.concatenate([[0], np.cumsum(columns)])
         return counts[stops] > counts[starts]
 

@@ -1,4 +1,4 @@
-"""Soft edges for cut-outs: alpha, and the object's own colour where it mixes with the background."""
+"""Soft edges for cut-outs: alpha, and the object's own colour where it is mixed."""
 
 import cv2
 import numpy as np

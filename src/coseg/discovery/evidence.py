@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from coseg.arrays import Array, sigmoid, unit
-from coseg.kernel import kernel
 from coseg.discovery.settings import Settings
 from coseg.discovery.view import View
 from coseg.guidance import Map
+from coseg.kernel import kernel
 
 
 @dataclass(frozen=True)

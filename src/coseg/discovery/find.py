@@ -13,7 +13,7 @@ from coseg.discovery.view import View
 from coseg.features.deep import Backbone
 from coseg.guidance import Found, Picture
 from coseg.metrics import jaccard
-from coseg.resize import Window, bounding_window, resize, scale_window
+from coseg.resize import bounding_window, resize, scale_window
 
 _ZOOM_MARGIN = 2
 _LEAST_PATCHES = 400

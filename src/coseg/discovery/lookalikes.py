@@ -39,4 +39,4 @@ def drop_look_alikes(mask: Mask, view: View, signature: Array, settings: Setting
         shared[number] = np.minimum(np.average(view.colours, 0, weights), signature).sum()
     keep = np.arange(count) > 0
     keep[sizeable] = shared[sizeable] >= settings.look_alike * shared.max()
-    return keep[pieces]
+    return keep[np.asarray(pieces, np.int32)]

@@ -58,7 +58,9 @@ class Item:
                 slice(int(top[own].min()), int((top + height)[own].max())),
                 slice(int(left[own].min()), int((left + width)[own].max())),
             )
-            instances.append(Instance(window, np.append(False, own)[pieces[window]]))
+            instances.append(
+                Instance(window, np.append(False, own)[np.asarray(pieces[window], np.int32)])
+            )
         return instances
 
 

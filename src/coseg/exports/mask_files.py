@@ -55,7 +55,7 @@ class Meshroom(Colmap):
 
 
 class Kohya(Format):
-    """Its trainer ignores EXIF, so `masks` fits the stored images and `upright` holds turned pairs."""
+    """The trainer ignores EXIF: `masks` fits the stored images, `upright` holds turned pairs."""
 
     def names(self, source: Source) -> list[str]:
         stem = PurePosixPath(source.name).stem

@@ -31,7 +31,7 @@ def filter_bank() -> Array:
 
 
 def filter_responses(image: Rgb) -> Array:
-    """(height, width, 48), on standardised brightness and with Weber's law applied to each pixel."""
+    """(height, width, 48), on standardised brightness, with Weber's law at each pixel."""
     grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY).astype(np.float32)
     grey = (grey - grey.mean()) / max(float(grey.std()), 1.0)
     padded = np.pad(grey, _RADIUS, mode="symmetric")

@@ -111,12 +111,14 @@ def attach_keypoints(
             continue
         if not (-0.5 <= point.x <= width and -0.5 <= point.y <= height):
             raise UsageError(
-                f"{place}: ({point.x:g}, {point.y:g}) is off {item.source.name}, which is {width}x{height}."
+                f"{place}: ({point.x:g}, {point.y:g}) is off {item.source.name}, "
+                f"which is {width}x{height}."
             )
         scale = min(height, width) / 3 if point.scale is None else point.scale
         if not (2 <= scale <= 4 * max(height, width) and np.isfinite(point.angle or 0)):
             raise UsageError(
-                f"{place}: the scale is {scale:g}. Give the radius in pixels of a window around the object."
+                f"{place}: the scale is {scale:g}. "
+                "Give the radius in pixels of a window around the object."
             )
         item.pose = similarity(point.x, point.y, scale, point.angle or 0)
 
@@ -199,7 +201,8 @@ def _boxes(given: Boxes | None) -> Iterator[tuple[object, Box]]:
             boxes = [tuple(round(float(value)) for value in box) for box in corners]
         except (ValueError, OverflowError, AttributeError) as error:
             raise UsageError(
-                f"Cannot read the box {entry!r}. Write NAME:X0,Y0,X1,Y1, as in cat.jpg:10,20,300,400"
+                f"Cannot read the box {entry!r}. "
+                "Write NAME:X0,Y0,X1,Y1, as in cat.jpg:10,20,300,400"
             ) from error
         for left, top, right, bottom in boxes:
             yield name, (left, top, right, bottom)

@@ -54,7 +54,7 @@ class Orientation:
 
     @classmethod
     def of(cls, image: Image.Image) -> "Orientation":
-        tag = image.getexif().get(ExifTags.Base.Orientation)
+        tag = image.getexif().get(ExifTags.Base.Orientation, 1)
         return cls(int(tag)) if tag in range(2, 9) else cls()
 
     def upright(self, stored: Array) -> Array:

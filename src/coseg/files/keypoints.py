@@ -43,7 +43,8 @@ def read_keypoints(path: Path) -> Iterator[tuple[str, KeyPoint, str]]:
         place = f"{path}, row {number}"
         if any(row[len(header) :]):
             raise UsageError(
-                f"{place} has more cells than the header. With decimal commas, separate cells by semicolons."
+                f"{place} has more cells than the header. "
+                "With decimal commas, separate cells by semicolons."
             )
         cells = {name: cell for name, cell in zip(header, row) if cell}
         x, y, scale, angle = (
@@ -79,7 +80,8 @@ def _number(cell: str | None, name: str, place: str, delimiter: str) -> float | 
     text = cell.replace("\N{MINUS SIGN}", "-").removesuffix("\N{DEGREE SIGN}")
     if delimiter != ";" and _MAYBE_THOUSANDS.fullmatch(text):
         raise UsageError(
-            f"{place}: the comma in {cell!r} may mark thousands or decimals. Write a point, or nothing."
+            f"{place}: the comma in {cell!r} may mark thousands or decimals. "
+            "Write a point, or nothing."
         )
     if not _NUMBER.fullmatch(text) or not math.isfinite(value := float(text.replace(",", "."))):
         raise UsageError(

@@ -19,7 +19,7 @@ _SAME_COLOUR = 22.0
 
 
 def matched_regions(images: Sequence[Rgb], map_: Map = map) -> list[Mask] | None:
-    """In each image, the region that reappears in another, turned and scaled. None if some lack one."""
+    """In each image, the region that reappears in another. None unless all have one."""
     small = [shrink(image, _PIXELS) for image in images]
     corners = list(map_(Corners.of, small))
     masks: list[Mask] = []

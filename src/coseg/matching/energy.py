@@ -54,7 +54,8 @@ def bin_distance(first: Array, second: Array, divergence: Divergence) -> Array:
     if divergence == "l1":
         return np.abs(first - second)
     mean = np.maximum((first + second) / 2, 1e-300)
-    return sum(count * np.log2(np.maximum(count, 1e-300) / mean) for count in (first, second))
+    one, other = (count * np.log2(np.maximum(count, 1e-300) / mean) for count in (first, second))
+    return one + other
 
 
 class Energy:

@@ -40,4 +40,4 @@ def _with_paying_pieces(descent: Descent, other: Mask) -> Mask:
             weight = weights[ys[on], xs[on]] if way > 0 else weights[vs[on], us[on]]
             heals = mask[vs[on], us[on]] == joins[on]
             gain += np.bincount(piece[on], np.where(heals, weight, -weight), count)
-    return mask ^ (gain > 0)[pieces]
+    return mask ^ (gain > 0)[np.asarray(pieces, np.int32)]

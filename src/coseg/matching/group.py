@@ -60,7 +60,7 @@ class GroupMatch:
 
     @property
     def is_found(self) -> bool:
-        return sum(mask.any() for mask in self.masks) > len(self.masks) / 2
+        return sum(bool(mask.any()) for mask in self.masks) > len(self.masks) / 2
 
     @property
     def common(self) -> Array:

@@ -15,7 +15,9 @@ def match_common(member: Member, common: Array, settings: HistogramSettings) -> 
     size, best = 1.0, None
     for _ in range(3 if settings.estimate_sizes else 1):
         energy.aim(size * common, 1 / (2 * settings.spread * size))
-        match = solve(energy, settings.solver, image=member.image, start=best and best.mask)
+        match = solve(
+            energy, settings.solver, image=member.image, start=best.mask if best else None
+        )
         if best and match.energy >= best.energy:
             break
         best = match

@@ -1,6 +1,15 @@
-"""`coseg align --method auto`: pixels where they agree, deep features where they do not."""
+"""`coseg align --method auto`: pixels where they agree, deep features where they do not.
 
-from collections.abc import Sequence
+`kind` in a stored object's header says where poses and masks come from:
+
+- outline: both from pixels.
+- rigid: poses from pixels, masks from the object model and the shape.
+- class: poses from masks and deep features, masks as for rigid.
+- turned: a class at all angles. Deep features suffer from that, so each picture is first turned
+  by a class model, and a second class model is learned on the turned pictures.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +18,7 @@ from coseg.arrays import Array, Mask
 from coseg.congealing import classes, rigid
 from coseg.congealing.confidence import cut_with_odds
 from coseg.congealing.template import Template
+from coseg.congealing.upright import Upright, are_turned
 from coseg.congealing.window import project
 from coseg.cut.lift import lift_mask
 from coseg.files.objects import StoredObject
@@ -20,112 +30,158 @@ from coseg.metrics import jaccard
 from coseg.resize import resize_mask
 
 _EXAMPLES = 2
-_SHAPE_WEIGHT = 1.0
 _LEAST_OVERLAP = 0.55
+_INNER = "upright-"
+
+Poses = dict[int, Array]
+Placer = Callable[[Picture], tuple[Found, Array | None]]
+"""Gives the pose in the picture's overview, or None if it does not align."""
 
 
 class AlignMethod:
-    """`kind` in the header says where a stored object's poses and masks come from.
-
-    outline: both from pixels. rigid: poses from pixels, masks from the object model and the
-    shape. class: poses from masks and deep features, masks as for rigid.
-    """
-
     def __init__(self, deep: DeepMethod) -> None:
         self._deep = deep
         self.settings = {**deep.settings, "method": "align"}
         self.sample_size = deep.sample_size
 
     def learn(self, pictures: Sequence[Picture], map_: Map) -> Learned:
-        kind, model = "outline", rigid.learn_rigid(pictures, None, map_)
-        if model:
-            # The object model is still wanted, for pictures that will not align.
-            examples = [
-                Picture(
-                    pictures[index].rgb,
-                    replace(
-                        pictures[index].guidance,
-                        example=self._outline(pictures[index], model[0], pose),
-                    ),
-                )
-                for index, pose in list(model[1].items())[:_EXAMPLES]
-            ]
-            stored = self._deep.learn(examples, map_).object
-        else:
-            stored = self._deep.learn(pictures, map_).object
-            find = self._deep.finder(replace(stored, header={**stored.header, "pick": 1}))
-            masks = [found.mask for found in map_(find, pictures)]
-            pictures = [picture for picture, mask in zip(pictures, masks) if mask.any()]
-            masks = [mask for mask in masks if mask.any()]
-            if not masks:
-                return Learned(StoredObject({**stored.header, "method": "align", "things": 0}, {}))
-            kind, model = "rigid", rigid.learn_rigid(pictures, masks, map_)
-
-        arrays = dict(stored.arrays)
-        if model and (kind == "outline" or len(model[1]) >= 0.7 * len(pictures)):
-            template, poses = model[0].template, model[1]
-            arrays |= {"shape": model[0].shape, "radius": np.array(model[0].radius)}
-            arrays |= {
-                f"pose-{pixel_digest(pictures[index])}": pose for index, pose in poses.items()
-            }
-        else:
-            images, keys = [p.rgb for p in pictures], [p.pose for p in pictures]
-            found, placed = classes.learn_class(images, masks, keys, self._deep.backbone, map_)
-            kind, template, poses = "class", found.template, dict(enumerate(placed))
-            arrays |= {"features": found.features, "axes": found.axes}
-        arrays |= {"template": template.mean, "agreement": template.weights}
-        header = {**stored.header, "method": "align", "kind": kind, "things": 1}
-        figures = before_and_after([pictures[index] for index in poses], list(poses.values()))
+        kind, arrays, poses = self._learn_outline(pictures, map_) or self._learn_on_masks(
+            pictures, map_
+        )
+        header = {
+            "method": "align",
+            "model": self._deep.backbone.identity,
+            "kind": kind,
+            "things": int(bool(poses)),
+        }
+        figures = before_and_after([pictures[i] for i in poses], [*poses.values()]) if poses else []
         return Learned(StoredObject(header, arrays), figures)
 
     def finder(self, stored: StoredObject) -> Finder:
-        find = self._deep.finder(stored)
-        if not stored.header["things"]:
-            return lambda picture: aligned(find(picture), picture, None)
-        arrays, kind = stored.arrays, stored.header["kind"]
+        self._deep.check_model(stored)
+        place = self._placer(stored.header["kind"], stored.arrays)
+        return lambda picture: aligned(picture, *place(picture))
+
+    def _learn_outline(
+        self, pictures: Sequence[Picture], map_: Map
+    ) -> tuple[str, dict[str, Array], Poses] | None:
+        if not (learned := rigid.learn_rigid(pictures, None, map_)):
+            return None
+        model, poses = learned
+        # The object model is still wanted, for pictures that will not align.
+        examples = [
+            Picture(
+                pictures[i].rgb,
+                replace(pictures[i].guidance, example=_outline(pictures[i], model, poses[i])),
+            )
+            for i in list(poses)[:_EXAMPLES]
+        ]
+        things = self._deep.learn(examples, map_).object.arrays
+        return "outline", things | _rigid_arrays(model, poses, pictures), poses
+
+    def _learn_on_masks(
+        self, pictures: Sequence[Picture], map_: Map, *, upright: bool = False
+    ) -> tuple[str, dict[str, Array], Poses]:
+        arrays = self._deep.learn(pictures, map_).object.arrays
+        found = map_(self._deep.finder_of(arrays), pictures)
+        masks = {index: each.mask for index, each in enumerate(found) if each.mask.any()}
+        if not masks:
+            return "none", arrays, {}
+        holding = [pictures[index] for index in masks]
+        learned = None if upright else rigid.learn_rigid(holding, [*masks.values()], map_)
+        if learned and len(learned[1]) >= 0.7 * len(holding):
+            poses = {list(masks)[place]: pose for place, pose in learned[1].items()}
+            return "rigid", arrays | _rigid_arrays(learned[0], poses, pictures), poses
+
+        family, placed = classes.learn_class(holding, [*masks.values()], self._deep.backbone, map_)
+        arrays |= {"features": family.features, "axes": family.axes, "frame": family.frame}
+        arrays |= {"template": family.template.mean, "agreement": family.template.weights}
+        if not upright and are_turned(placed):
+            views = [Upright.around(*each) for each in zip(holding, masks.values(), placed)]
+            _, inner, poses = self._learn_on_masks(
+                [view.picture for view in views], map_, upright=True
+            )
+            if poses:
+                arrays |= {_INNER + name: array for name, array in inner.items()}
+                return "turned", arrays, {list(masks)[i]: views[i].matrix @ poses[i] for i in poses}
+        return "class", arrays, dict(zip(masks, placed))
+
+    def _placer(self, kind: str, arrays: dict[str, Array]) -> Placer:
+        find = self._deep.finder_of(arrays)
+        if kind == "none":
+            return lambda picture: (find(picture), None)
         template = Template(
-            arrays["template"].astype(np.float32), arrays["agreement"].astype(np.float32)
+            *(arrays[name].astype(np.float32) for name in ("template", "agreement"))
         )
-        if kind == "class":
-            family = classes.ClassModel(arrays["features"], arrays["axes"], template)
-            return lambda picture: self._find_member(picture, family, find)
+        if kind in ("class", "turned"):
+            inner = {
+                name.removeprefix(_INNER): a
+                for name, a in arrays.items()
+                if name.startswith(_INNER)
+            }
+            family = classes.ClassModel(
+                arrays["features"], arrays["axes"], template, arrays["frame"]
+            )
+            return self._class_placer(family, find, self._placer("class", inner) if inner else None)
         model = rigid.RigidModel(
             template, arrays["shape"].astype(np.float32), float(arrays["radius"])
         )
 
-        def find_rigid(picture: Picture) -> Found:
+        def place(picture: Picture) -> tuple[Found, Array | None]:
             overview = picture.shrunk()
             pose, fit = model.place(overview, arrays.get(f"pose-{pixel_digest(overview)}"))
             if fit < rigid.ALIGNED:
-                return aligned(find(picture), picture, None)
+                return find(picture), None
             if kind == "rigid":
-                found = self._with_shape(picture, find(picture), model.shape, pose, find)
-                return aligned(found, picture, pose)
-            mask = lift_mask(self._outline(overview, model, pose), picture.rgb)
-            return aligned(Found(picture.guidance.enforce(mask, True, False), fit), picture, pose)
+                return _with_shape(picture, find(picture), model.shape, pose, find), pose
+            mask = lift_mask(_outline(overview, model, pose), picture.rgb)
+            return Found(picture.guidance.enforce(mask, True, False), fit), pose
 
-        return find_rigid
+        return place
 
-    def _find_member(self, picture: Picture, family: classes.ClassModel, find: Finder) -> Found:
-        found, overview = find(picture), picture.shrunk()
-        mask = resize_mask(found.mask, overview.shape)
-        if not mask.any():
-            return aligned(found, picture, None)
-        pose, fit = family.place(overview.rgb, mask, self._deep.backbone, overview.pose)
-        if fit < classes.ALIGNED:
-            return aligned(found, picture, None)
-        return aligned(self._with_shape(picture, found, family.shape, pose, find), picture, pose)
+    def _class_placer(
+        self, family: classes.ClassModel, find: Finder, inner: Placer | None
+    ) -> Placer:
+        def place(picture: Picture) -> tuple[Found, Array | None]:
+            found, overview = find(picture), picture.shrunk()
+            mask = resize_mask(found.mask, overview.shape)
+            if not mask.any():
+                return found, None
+            pose, fit = family.place(overview, mask, self._deep.backbone)
+            if inner:
+                view = Upright.around(overview, mask, pose)
+                second, inner_pose = inner(view.picture)
+                if inner_pose is not None:
+                    full = lift_mask(view.put_back(second.mask, mask), picture.rgb)
+                    found = Found(picture.guidance.enforce(full, True, False), second.score)
+                    return found, view.matrix @ inner_pose
+            if inner or fit < classes.ALIGNED:
+                return found, None
+            return _with_shape(picture, found, family.shape, pose, find), pose
 
-    def _with_shape(
-        self, picture: Picture, found: Found, shape: Array, pose: Array, find: Finder
-    ) -> Found:
-        """Look again with the shape as one more term, unless it fails to explain the first mask."""
-        expected = project(shape, pose, picture.shrunk().shape, 0)
-        if jaccard(expected > 0.5, resize_mask(found.mask, expected.shape)) < _LEAST_OVERLAP:
-            return found
-        prior = _SHAPE_WEIGHT * (np.minimum(2 * expected**0.5, 1.3) - 1)
-        return find(replace(picture, prior=prior))
+        return place
 
-    @staticmethod
-    def _outline(overview: Picture, model: rigid.RigidModel, pose: Array) -> Mask:
-        return cut_with_odds(overview, 8 * (model.shape - 0.5), pose, smoothness=1.5)
+
+def _rigid_arrays(
+    model: rigid.RigidModel, poses: Poses, pictures: Sequence[Picture]
+) -> dict[str, Array]:
+    return {
+        "template": model.template.mean,
+        "agreement": model.template.weights,
+        "shape": model.shape,
+        "radius": np.array(model.radius),
+        **{f"pose-{pixel_digest(pictures[index])}": pose for index, pose in poses.items()},
+    }
+
+
+def _outline(overview: Picture, model: rigid.RigidModel, pose: Array) -> Mask:
+    return cut_with_odds(overview, 8 * (model.shape - 0.5), pose, smoothness=1.5)
+
+
+def _with_shape(picture: Picture, found: Found, shape: Array, pose: Array, find: Finder) -> Found:
+    """Look again with the shape as one more term, unless it fails to explain the first mask."""
+    expected = project(shape, pose, picture.shrunk().shape, 0)
+    if jaccard(expected > 0.5, resize_mask(found.mask, expected.shape)) < _LEAST_OVERLAP:
+        return found
+    # From -1 where the group never has the object, to a little above 0 where it usually does.
+    return find(replace(picture, prior=np.minimum(2 * np.maximum(expected, 0) ** 0.5, 1.3) - 1))

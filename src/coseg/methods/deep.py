@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 import numpy as np
 
-from coseg.arrays import Rgb
+from coseg.arrays import Array, Rgb
 from coseg.discovery.find import find
 from coseg.discovery.learn import learn
 from coseg.discovery.model import Classifier, Thing
@@ -49,7 +49,7 @@ class DeepMethod:
 
     def learn(self, pictures: Sequence[Picture], map_: Map) -> Learned:
         views = list(map_(self.view, pictures))
-        self._sample_views = {pixel_digest(view.picture): view for view in views}
+        self._sample_views |= {pixel_digest(view.picture): view for view in views}
         things = learn(views, self._settings, map_)
         header = {"method": "auto", "model": self.backbone.identity, "things": len(things)}
         arrays = {
@@ -61,11 +61,17 @@ class DeepMethod:
         return Learned(StoredObject(header, arrays), figures)
 
     def finder(self, stored: StoredObject) -> Finder:
+        self.check_model(stored)
+        return self.finder_of(stored.arrays, stored.header["pick"])
+
+    def check_model(self, stored: StoredObject) -> None:
         if stored.header["model"] != self.backbone.identity:
             raise UsageError(
                 "The object was learned with another model. Pass the same --model as then."
             )
-        thing = self._thing(stored) if stored.header["things"] else None
+
+    def finder_of(self, arrays: dict[str, Array], pick: int = 1) -> Finder:
+        thing = self._thing(arrays, pick) if len(arrays["biases"]) else None
 
         def find_in(picture: Picture) -> Found:
             if thing is None:
@@ -76,9 +82,9 @@ class DeepMethod:
 
         return find_in
 
-    def _thing(self, stored: StoredObject) -> Thing:
+    def _thing(self, arrays: dict[str, Array], pick: int) -> Thing:
         weights, bias, signature = (
-            stored.arrays[name][stored.header["pick"] - 1].astype(np.float32)
+            arrays[name][pick - 1].astype(np.float32)
             for name in ("weights", "biases", "signatures")
         )
         probe = View(Picture(np.zeros((4, 4, 3), np.uint8)), self.backbone, 16, self._settings)

@@ -62,7 +62,7 @@ class EntropyMethod:
             edges = entropy.EdgeImage(overview.rgb, pose).window(np.zeros(7))
             fit = max(0.0, _correlation(edges[inside], typical[inside]))
             found = Found(picture.guidance.enforce(mask, True, False), fit)
-            return aligned(found, picture, pose if fit >= 0.3 else None)
+            return aligned(picture, found, pose if fit >= 0.3 else None)
 
         return find_in
 

@@ -17,7 +17,7 @@ CAPTIONS = ("Before: mean and entropy", "After: mean and entropy")
 _FIGURE_SIDE = 160
 
 
-def aligned(found: Found, picture: Picture, pose: Array | None) -> Found:
+def aligned(picture: Picture, found: Found, pose: Array | None) -> Found:
     """Add the transform, from a crop's pixels to the picture's, given a pose in its overview."""
     if pose is None:
         return replace(found, score=found.score / 2, facts={"aligned": False})

@@ -79,12 +79,13 @@ class Exports:
         }
         self.options = {name: asdict(wanted[name]) for name in self._formats}
         for name, form in self._formats.items():
-            if form.names(sources[0]):
-                refuse_shared_names(
-                    sources, lambda s, n=name, f=form: f"exports/{n}/{f.names(s)[0]}"
-                )  # type: ignore[misc]
-            files = [file for source in sources for file in form.names(source)]
-            folder.check(f"exports/{name}/{file}" for file in (*files, *form.shared_names))
+            self._check(name, form, sources)
+
+    def _check(self, name: str, form: Format, sources: Sequence[Source]) -> None:
+        if form.names(sources[0]):
+            refuse_shared_names(sources, lambda source: f"exports/{name}/{form.names(source)[0]}")
+        files = [file for source in sources for file in form.names(source)]
+        self._folder.check(f"exports/{name}/{file}" for file in (*files, *form.shared_names))
 
     def write(self, masks: dict[Source, str], progress: Progress, map_: Map) -> dict[str, str]:
         """Export these images, given their masks' names. Returns those that failed, and why."""

@@ -1,0 +1,51 @@
+"""Turning pictures so that their objects lie the same way, for a second look at them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from coseg.arrays import Array, Mask
+from coseg.congealing.classes import main_piece
+from coseg.congealing.window import angle_of, similarity
+from coseg.guidance import OVERVIEW_PIXELS, Picture
+
+_MARGIN = 1.15
+
+
+def are_turned(poses: Sequence[Array]) -> bool:
+    """Whether the angles spread by more than about 20 degrees."""
+    directions = np.exp(1j * np.radians([angle_of(pose) for pose in poses]))
+    return len(poses) >= 4 and bool(abs(directions.mean()) < 0.94)
+
+
+@dataclass(frozen=True)
+class Upright:
+    picture: Picture
+    matrix: Array
+    """From its pixels to those of the picture it was taken from."""
+
+    @classmethod
+    def around(cls, picture: Picture, mask: Mask, pose: Array) -> "Upright":
+        """A close view of the mask's main piece, turned by the pose's angle."""
+        turn = similarity(0, 0, 1, angle_of(pose))
+        points = np.argwhere(main_piece(mask, picture.pose))[:, ::-1] @ turn[:2, :2]
+        low, high = np.quantile(points, [0.002, 0.998], axis=0)
+        size = _MARGIN * np.maximum(high - low + 8, (high - low).max() / 2)
+        step = max(1, (size.prod() / (0.9 * OVERVIEW_PIXELS)) ** 0.5)
+        left, top = (low + high - size) / 2
+        matrix = turn @ similarity(left, top, step)
+        flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+        width, height = np.ceil(size / step).astype(int)
+        view = cv2.warpAffine(
+            picture.rgb, matrix[:2], (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE
+        )
+        return cls(Picture(view), matrix)
+
+    def put_back(self, mask: Mask, elsewhere: Mask) -> Mask:
+        """A mask of this view, laid over one of the whole picture. Other copies there remain."""
+        size = (elsewhere.shape[1], elsewhere.shape[0])
+        values = cv2.warpAffine(mask.astype(np.float32) + 1, self.matrix[:2], size)
+        pieces = cv2.connectedComponents(elsewhere.view(np.uint8))[1]
+        return (values > 1.5) | (elsewhere & ~np.isin(pieces, pieces[values > 1.5]) & (values == 0))
