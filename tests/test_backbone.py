@@ -38,7 +38,7 @@ def test_the_graph_matches_transformers(exact):
     assert (tokens[5:] * exact.flat).sum(1).min() > 0.9999
     assert tokens[0] @ exact.summary > 0.9999
     attention = output.attentions[-1][0, :, 0, 5:].numpy().T
-    assert np.allclose(attention / attention.sum(0), exact.attention.reshape(600, -1), atol=1e-4)
+    assert np.allclose((attention / attention.sum(0)).mean(1), exact.attention.ravel(), atol=1e-4)
 
 
 def test_eight_bits_keep_the_features(exact):

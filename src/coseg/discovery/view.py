@@ -22,7 +22,7 @@ class View:
         self.picture = picture
         self.shape: Shape = patches.shape
         self.deep = patches.flat
-        self.attention = patches.attention.mean(2).ravel()
+        self.attention = patches.attention.ravel()
         self.colours = patch_histograms(picture.rgb, self.shape)
         self._settings = settings
 

@@ -1,7 +1,10 @@
 """Patch features from DINOv2, on ONNX Runtime."""
 
+import hashlib
+from copy import copy
 from dataclasses import dataclass
 from functools import cache
+from typing import Protocol
 
 import llvmlite.binding
 import numpy as np
@@ -13,6 +16,7 @@ from coseg.errors import ModelError
 
 PATCH = 14
 _POSITION_TABLE_SIDE = 37
+_LEVELS = 32767
 CPU = "CPUExecutionProvider"
 
 
@@ -23,7 +27,7 @@ class Patches:
     features: Array
     """(rows, columns, width) unit vectors."""
     attention: Array
-    """(rows, columns, heads): where the class token looks. Each head sums to 1."""
+    """(rows, columns): where the class token looks. It sums to 1."""
     summary: Array
     """(width,) unit vector: the class token."""
 
@@ -36,12 +40,19 @@ class Patches:
         return self.features.reshape(-1, self.features.shape[-1])
 
 
+class Store(Protocol):
+    def get(self, key: str) -> Array | None: ...
+    def put(self, key: str, array: Array) -> None: ...
+
+
 class Backbone:
     """Runs a graph from `dinov2.build_graph`. Threads may share one instance."""
 
     def __init__(self, graph: bytes, *, identity: str, provider: str = CPU) -> None:
         self.identity = identity
         """Names the weights: features from different identities cannot be compared."""
+        self._store: Store | None = None
+        self._store_prefix = ""
         options = onnxruntime.SessionOptions()
         # Images run side by side, which scales better than threads within one image and
         # makes the result independent of the number of cores.
@@ -58,9 +69,32 @@ class Backbone:
                 "or use --device cpu."
             )
 
+    def remembering(self, store: Store | None, prefix: str = "") -> "Backbone":
+        """The same network, with its answers kept in a store. `prefix` names the graph."""
+        twin = copy(self)
+        twin._store, twin._store_prefix = store, prefix
+        return twin
+
     def describe(self, image: Rgb, patch_count: int) -> Patches:
         """Describe an image by about `patch_count` nearly square patches."""
         rows, columns = grid_shape(image.shape, patch_count)
+        if self._store is None:
+            table = self._run(image, rows, columns)
+        else:
+            pixels = hashlib.sha256(np.ascontiguousarray(image).data)
+            pixels.update(f"{self._store_prefix} {image.shape} {rows} {columns}".encode())
+            if (known := self._store.get(pixels.hexdigest())) is None:
+                self._store.put(pixels.hexdigest(), known := self._run(image, rows, columns))
+            table = known
+        values = table.astype(np.float32)
+        return Patches(
+            features=unit(values[1:, :-1]).reshape(rows, columns, -1),
+            attention=(values[1:, -1] ** 2 / (values[1:, -1] ** 2).sum()).reshape(rows, columns),
+            summary=unit(values[0, :-1]),
+        )
+
+    def _run(self, image: Rgb, rows: int, columns: int) -> Array:
+        """A 16-bit row for the class token and each patch: features, then the root of attention."""
         size = (columns * PATCH, rows * PATCH)
         resized = np.asarray(Image.fromarray(image).resize(size, Image.Resampling.BICUBIC))
         pixels = resized.reshape(rows, PATCH, columns, PATCH, 3).transpose(0, 2, 4, 1, 3)
@@ -70,12 +104,11 @@ class Backbone:
             "columns": _position_resampler(columns),
         }
         tokens, attention = self._session.run(["tokens", "attention"], inputs)
-        attention = attention[:, -rows * columns :].T
-        return Patches(
-            features=unit(tokens[0, -rows * columns :]).reshape(rows, columns, -1),
-            attention=(attention / attention.sum(0)).reshape(rows, columns, -1),
-            summary=unit(tokens[0, 0]),
-        )
+        attention = attention[:, -rows * columns :]
+        attention = np.sqrt(np.mean(attention / attention.sum(1, keepdims=True), axis=0))
+        features = unit(np.vstack([tokens[0, :1], tokens[0, -rows * columns :]]))
+        table = np.column_stack([features, np.append(np.float32(0), attention)])
+        return np.rint(table * _LEVELS).astype(np.int16)
 
 
 def grid_shape(shape: Shape, patch_count: int) -> tuple[int, int]:

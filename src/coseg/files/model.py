@@ -5,11 +5,10 @@ import json
 from functools import lru_cache
 from pathlib import Path
 
-import platformdirs
-
 from coseg.errors import ModelError
 from coseg.features.deep import CPU, Backbone, find_provider
 from coseg.files.atomic import file_digest, write_atomically
+from coseg.files.cache import cache_folder, feature_cache
 from coseg.progress import Progress
 
 REPOSITORY = "facebook/dinov2-with-registers-small"
@@ -31,15 +30,15 @@ def load_backbone(folder: Path | None, device: str, progress: Progress) -> Backb
     identity = IDENTITY if folder is None else file_digest(folder / _WEIGHTS)[:16]
     int8 = provider == CPU
     name = f"{identity}-{'int8' if int8 else 'float'}-v{_GRAPH_VERSION}.onnx"
-    cached = platformdirs.user_cache_path("coseg") / name
+    cached, store = cache_folder() / name, feature_cache()
     # ONNX Runtime's errors share no base class. A missing or damaged graph is built again.
     with contextlib.suppress(Exception):
-        return _open(cached, identity, provider)
+        return _open(cached, identity, provider).remembering(store, name)
     progress.say("Preparing the model. This happens once.")
     graph = _build(folder or download(), int8)
     with contextlib.suppress(OSError):  # A read-only home only costs time.
         write_atomically(cached, graph)
-    return Backbone(graph, identity=identity, provider=provider)
+    return Backbone(graph, identity=identity, provider=provider).remembering(store, name)
 
 
 def download() -> Path:
