@@ -75,6 +75,15 @@ def scale_window(window: Window, old: Shape, new: Shape) -> Window:
     return rows, columns
 
 
+def snapped(window: Window, shape: Shape, step: int) -> Window:
+    """The window with its sides moved outwards to multiples of `step`, as far as the grid goes."""
+    rows, columns = (
+        slice(span.start // step * step, min(-(-span.stop // step) * step, length))
+        for span, length in zip(window, shape)
+    )
+    return rows, columns
+
+
 def rescaling(old: Shape, new: Shape) -> Array:
     """The 3x3 matrix that takes a pixel's (x, y, 1) on one grid to the same place on another."""
     x, y = new[1] / old[1], new[0] / old[0]

@@ -13,6 +13,7 @@ from coseg.discovery.settings import Settings
 from coseg.discovery.view import View
 from coseg.guidance import Map
 from coseg.kernel import kernel
+from coseg.resize import resize
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,8 @@ def gather_evidence(views: Sequence[View], settings: Settings, map_: Map = map) 
         evidence.objectness.append(alone + settings.group_objectness * (shared - alone))
         low, high = np.multiply(settings.match_ranks, len(found))
         middle = np.sort(similarities, axis=0)[int(low) : int(np.ceil(high))]
-        evidence.match.append(view.smooth(middle.mean(0)))
+        typical, best = view.smooth(middle.mean(0)), view.smooth(similarities.max(0))
+        evidence.match.append(typical - np.maximum(best - typical - settings.usual_gap, 0) / 2)
     return evidence
 
 
@@ -98,6 +100,9 @@ def objectness(view: View, settings: Settings) -> Array:
     attention = view.smooth(np.sqrt(view.attention), 2)
     like_rim = view.smooth(view.rim, 3) / view.rim.mean()
     standing_out = attention * np.exp(-settings.border_penalty * np.minimum(like_rim, 2))
+    if view.picture.prior is not None:
+        prior = resize(view.picture.prior, view.shape).ravel()
+        standing_out *= np.exp(settings.prior_objectness * view.smooth(prior))
     low, high = two_levels(standing_out)
     belief = sigmoid(8 * (standing_out - (low + high) / 2) / max(high - low, 1e-9))
     opaque = view.picture.guidance.opaque

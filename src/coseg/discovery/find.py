@@ -13,9 +13,10 @@ from coseg.discovery.view import View
 from coseg.features.deep import Backbone
 from coseg.guidance import Found, Picture
 from coseg.metrics import jaccard
-from coseg.resize import bounding_window, resize, scale_window
+from coseg.resize import bounding_window, resize, scale_window, snapped
 
-_ZOOM_MARGIN = 2
+_ZOOM_MARGIN = 1
+_ZOOM_STEP = 3  # When the object changes a little, the window stays and its features are cached.
 _LEAST_PATCHES = 400
 _WORTH_ZOOMING = 1.3  # An object that fills the picture has been seen well enough.
 _LEAST_PATCH_PIXELS = 16  # Zooming further than this shows the network only blur.
@@ -35,6 +36,7 @@ def find(
 
     stroked = (read_hints(overview).label > 0).reshape(glance.shape)
     likely = bounding_window((glance > _threshold(glance)) | stroked, _ZOOM_MARGIN)
+    likely = snapped(likely, glance.shape, _ZOOM_STEP)
     window = scale_window(likely, glance.shape, picture.shape)
     seen = glance[likely].size
     count = min(
@@ -49,7 +51,7 @@ def find(
         scores = _scores(thing, view, view.picture.prior, settings)
     else:
         window, view, scores = (slice(None), slice(None)), overview, glance
-    peak = _peak(scores)
+    peak = peak_of(scores)
     if peak < settings.least_peak and not guidance.points_at_object:
         return Found(mask, float(2 * sigmoid(8 * np.array(settings.least_peak - peak)) - 1))
 
@@ -58,30 +60,35 @@ def find(
     if not guidance.points_at_object:
         outline = drop_look_alikes(outline, view, thing.signature, settings)
     mask[window] = lift_mask(outline, picture.rgb[window])
-    return Found(guidance.enforce(mask, True, False), _sureness(outline, scores))
+    return Found(guidance.enforce(mask, True, False), sureness(outline, scores))
 
 
 def _scores(thing: Thing, view: View, prior: Array | None, settings: Settings) -> Array:
     scores = thing.classifier.scores(view)
     if prior is not None:
         scores += resize(prior, view.shape).ravel()
-    scores = correct(view, scores, read_hints(view), settings)
+    return guided_scores(scores, view, settings)
+
+
+def guided_scores(scores: Array, view: View, settings: Settings) -> Array:
+    """A grid of the scores, bent to agree with the view's own guidance."""
+    scores = correct(view, scores.flatten(), read_hints(view), settings)
     opaque = view.picture.guidance.opaque
     if opaque is not None:
         scores[view.covered(opaque) == 0] = -1
     return scores.reshape(view.shape)
 
 
-def _peak(scores: Array) -> float:
+def peak_of(scores: Array) -> float:
     return float(np.sort(scores, axis=None)[-4:].mean())
 
 
 def _threshold(scores: Array) -> float:
     """0, or lower for a faint object, so that all of it is taken and not only its best part."""
-    return min(0.0, (_peak(scores) - 0.9) / 2, _peak(scores) - 0.05)
+    return min(0.0, (peak_of(scores) - 0.9) / 2, peak_of(scores) - 0.05)
 
 
-def _sureness(outline: Mask, scores: Array) -> float:
+def sureness(outline: Mask, scores: Array) -> float:
     """High where the scores are decisive and the colours agree with them."""
     smooth = enlarge(scores, outline.shape)
     belief = sigmoid(4 * smooth)

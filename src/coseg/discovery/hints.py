@@ -23,6 +23,11 @@ class Hints:
         return np.where(self.known, self.label, belief)
 
 
+def labels_of(view: View, mask: Mask) -> Array:
+    """Features read as object once a patch holds a good part of it."""
+    return np.minimum(1, 2 * view.covered(mask))
+
+
 def read_hints(view: View) -> Hints:
     guidance = view.picture.guidance
     known, label = np.zeros(len(view), bool), np.zeros(len(view), np.float32)
@@ -30,8 +35,7 @@ def read_hints(view: View) -> Hints:
         known |= view.covered(guidance.boxes) == 0
     if guidance.example is not None:
         known[:] = True
-        # Features read as object once a patch holds a good part of it.
-        label = np.minimum(1, 2 * view.covered(guidance.example))
+        label = labels_of(view, guidance.example)
     if guidance.strokes is not None:
         on, off = (
             touched(guidance.strokes == kind, view.shape).ravel() for kind in (OBJECT, BACKGROUND)

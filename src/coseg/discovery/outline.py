@@ -22,8 +22,13 @@ def enlarge(scores: Array, shape: Shape) -> Array:
     return cv2.resize(scores.astype(np.float32), size, interpolation=cv2.INTER_CUBIC)
 
 
-def cut_outline(picture: Picture, scores: Array, settings: Settings) -> Mask:
-    """The object's pixels, given a (rows, columns) grid of scores that is positive on it."""
+def cut_outline(
+    picture: Picture, scores: Array, settings: Settings, bias: Array | None = None
+) -> Mask:
+    """The object's pixels, given a (rows, columns) grid of scores that is positive on it.
+
+    `bias` is whatever else speaks for each pixel, in log odds.
+    """
     guidance = picture.guidance
     smooth = enlarge(scores, picture.shape)
     rough = guidance.enforce(smooth > 0, True, False)
@@ -33,6 +38,8 @@ def cut_outline(picture: Picture, scores: Array, settings: Settings) -> Mask:
     depth = signed_distance(rough) / np.float32(patch)
     prior = np.clip(depth - settings.pull, -8, settings.depth_cap)
     prior += settings.score_weight * np.clip(smooth, -1, 1)
+    if bias is not None:
+        prior += bias
 
     lab = to_lab(picture.rgb)
     colours = _LocalColours(lab, depth > -2, scores.shape, settings)

@@ -22,12 +22,14 @@ class Settings:
     """Patches within about this similarity share their evidence."""
 
     # Learning
-    sample: int = 32
+    sample: int = 64
     """More images than this add time and no accuracy."""
-    partners: int = 8
+    partners: int = 12
     """How many other images each patch is matched against."""
     border_penalty: float = 0.75
     """What resembles the picture's rim is less like an object."""
+    prior_objectness: float = 2.0
+    """In a clip, so is what keeps still."""
     group_objectness: float = 0.8
     """An object that is overlooked in one picture stands out in the others."""
     match_colour: float = 0.5
@@ -40,10 +42,12 @@ class Settings:
     """A group whose best object matches no better than this shares nothing."""
     common_share: float = 0.6
     """How far from chance to the best match a patch must get to count as common."""
-    ridge: float = 0.3
+    usual_gap: float = 0.2
+    """A patch whose best match exceeds its typical one by more is on something that few have."""
+    ridge: float = 0.5
     rounds: int = 3
     """Of fitting the classifier to its own smoothed answers, which completes the object."""
-    anchor: float = 0.3
+    anchor: float = 0.6
     """Holds those rounds back from things that are not common."""
     classifier_colour: float = 0.5
 
@@ -88,7 +92,7 @@ class Settings:
 
 
 QUALITIES = {
-    "fast": Settings(patches=320, zoom_patches=400, cut_pixels=150_000),
+    "fast": Settings(patches=320, zoom_patches=400, cut_pixels=150_000, sample=32),
     "balanced": Settings(),
-    "best": Settings(patches=1300, zoom_patches=1800, zoom_gain=6, cut_pixels=600_000, sample=48),
+    "best": Settings(patches=1300, zoom_patches=1800, zoom_gain=6, cut_pixels=600_000),
 }
