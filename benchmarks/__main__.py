@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import accuracy, alignment, cuts, histogram, large, speed
+from benchmarks import accuracy, alignment, cuts, histogram, large, search, speed, video
 
 BENCHMARKS = {
     "accuracy": accuracy.unguided,
@@ -22,6 +22,12 @@ BENCHMARKS = {
     "align-speed": alignment.speed,
     "large": large.batch,
     "edges": large.edges,
+    "davis": video.davis,
+    "track-speed": video.speed,
+    "track-memory": video.memory,
+    "search": search.accuracy,
+    "search-2006": search.paper_claim,
+    "search-speed": search.speed,
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -1,5 +1,7 @@
 """Loading the data, scoring, timing and printing."""
 
+import contextlib
+import os
 import subprocess
 import sys
 import tempfile
@@ -7,6 +9,7 @@ import time
 
 import cv2
 import numpy as np
+import psutil
 
 from coseg.files.masks import read_truth
 from coseg.files.sources import Source
@@ -53,11 +56,25 @@ def timed(function, *arguments, **keywords):
     return result, time.perf_counter() - start
 
 
+def run_command(*arguments, cache_mb=0):
+    """Seconds and peak MB of a whole coseg command, start-up included."""
+    line = [sys.executable, "-m", "coseg", *map(str, arguments)]
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    process = subprocess.Popen(line, env={**os.environ, "COSEG_CACHE_MB": str(cache_mb)}, **quiet)
+    watcher = psutil.Process(process.pid)
+    start, peak = time.perf_counter(), 0
+    while process.poll() is None:
+        with contextlib.suppress(psutil.Error):
+            peak = max(peak, watcher.memory_info().rss)
+        time.sleep(0.02)
+    assert process.returncode == 0, line
+    return time.perf_counter() - start, peak // 10**6
+
+
 def time_command(*arguments):
-    """Seconds for a whole coseg command into a new folder, start-up included."""
+    """Seconds for a command into a new folder, with no feature cache."""
     with tempfile.TemporaryDirectory() as output:
-        line = [sys.executable, "-m", "coseg", *map(str, arguments), "-o", output]
-        return timed(subprocess.run, line, check=True, capture_output=True)[1]
+        return run_command(*arguments, "-o", output)[0]
 
 
 def time_grabcut(paths):

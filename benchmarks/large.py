@@ -1,8 +1,5 @@
 """Large photos: time and memory for a batch, and the sharpness of full-size edges."""
 
-import os
-import subprocess
-import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 import coseg
-from benchmarks.common import groups, header, images, rgb, row, timed, truth
+from benchmarks.common import groups, header, images, rgb, row, run_command, timed, truth
 from coseg.discovery import find
 from coseg.discovery.settings import QUALITIES
 from coseg.metrics import boundary_f, jaccard
@@ -27,7 +24,7 @@ def enlarged(image, shape, seed):
 
 
 def batch(data):
-    """24 MP JPEGs of one group of bears. Peak memory is read as Linux reports it."""
+    """24 MP JPEGs of one group of bears."""
     sources = groups(data / "icoseg")[0]
     header("Images", "Decode and write, s", "coseg, s", "Ratio", "Peak MB")
     with tempfile.TemporaryDirectory() as folder:
@@ -39,16 +36,13 @@ def batch(data):
             )
         for count in (20, 60):
             output = Path(folder, f"out{count}")
-            line = [sys.executable, "-m", "coseg", "segment", *paths[:count], "-o", output]
-            process = subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-            (_, status, usage), ours = timed(os.wait4, process.pid, 0)
-            assert status == 0
+            ours, peak = run_command("segment", *paths[:count], "-o", output)
             floor = 0
             for path in paths[:count]:
                 mask = cv2.imread(str(output / "masks" / f"{path.stem}.png"), cv2.IMREAD_GRAYSCALE)
                 floor += timed(lambda path=path: np.asarray(Image.open(path)))[1]
                 floor += timed(cv2.imwrite, f"{folder}/mask.png", mask)[1]
-            row(count, floor, ours, ours / floor, usage.ru_maxrss // 1024)
+            row(count, floor, ours, ours / floor, peak)
 
 
 def composite(path, backdrop, seed):

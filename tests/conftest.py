@@ -12,6 +12,13 @@ import coseg
 DATA = Path(__file__).parents[2] / "shared" / "data"
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _no_feature_cache():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("COSEG_CACHE_MB", "0")
+        yield
+
+
 @pytest.fixture(scope="session")
 def data():
     if not DATA.is_dir():

@@ -13,13 +13,17 @@ if TYPE_CHECKING:
     from coseg.runs.evaluate import evaluate
     from coseg.runs.export import export
     from coseg.runs.result import Result
+    from coseg.runs.search import Index
     from coseg.runs.segment import cosegment
+    from coseg.runs.summarize import summarize
+    from coseg.runs.track import track
 
 __version__ = "0.1.0"
 __all__ = [
     "CosegError",
     "ExportOptions",
     "GridCut",
+    "Index",
     "Result",
     "congeal",
     "cosegment",
@@ -28,6 +32,8 @@ __all__ = [
     "export",
     "learn_background_penalty",
     "match_histogram",
+    "summarize",
+    "track",
 ]
 
 # Loaded on first use, so that `coseg --help` waits for neither Numba nor ONNX Runtime.
@@ -35,6 +41,7 @@ _HOMES = {
     "CosegError": "errors",
     "ExportOptions": "exports.options",
     "GridCut": "cut.grid",
+    "Index": "runs.search",
     "Result": "runs.result",
     "congeal": "runs.align",
     "cosegment": "runs.segment",
@@ -43,6 +50,8 @@ _HOMES = {
     "export": "runs.export",
     "learn_background_penalty": "runs.distance",
     "match_histogram": "matching.solve",
+    "summarize": "runs.summarize",
+    "track": "runs.track",
 }
 
 

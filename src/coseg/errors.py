@@ -17,6 +17,10 @@ class ModelError(CosegError):
     """The deep model cannot be fetched, loaded or run on the device asked for."""
 
 
+class ClusterError(CosegError):
+    """A cluster that cannot be reached, or cannot do the work."""
+
+
 class UnreadableWarning(UserWarning):
     """A run went on without one of its files."""
 

@@ -63,6 +63,7 @@ def segment(
     quality: opt.Quality = "balanced",
     model: opt.Model = None,
     device: opt.Device = "cpu",
+    scheduler: opt.Scheduler = None,
     features: opt.Features = None,
     solver: opt.Solver = None,
     divergence: opt.Divergence = None,
@@ -71,7 +72,7 @@ def segment(
     export_options: ExportOptions | None = None,
 ) -> None:
     """Write a mask of the common object for every picture."""
-    keywords = _given(locals(), but="inputs")
+    keywords = _given(locals(), "inputs")
     show.summarise(coseg.cosegment(inputs, **keywords, progress=True), output)
 
 
@@ -95,12 +96,92 @@ def align(
     export_options: ExportOptions | None = None,
 ) -> None:
     """Bring the common object into one pose, and write crops, transforms and masks."""
-    keywords = _given(locals(), but="inputs")
+    keywords = _given(locals(), "inputs")
     result = coseg.congeal(inputs, **keywords, progress=True)
     for name, aligned in zip(result.names, result.aligned):
         if not aligned and name not in result.failures:
             show.say(f"Not aligned: {name}")
     show.summarise(result, output)
+
+
+@app.command(epilog="Example: coseg track clip.mp4 -o out --box 0:80,40,300,420 --export frames")
+@opt.with_export_options
+def track(
+    video: opt.Clip,
+    output: opt.Output,
+    method: Annotated[
+        choices.SegmentMethod | None,
+        Option(help="histogram is the 2006 tracker. Default: auto."),
+    ] = None,
+    examples: opt.Examples = None,
+    strokes: opt.Strokes = None,
+    box: opt.Boxes = None,
+    object: opt.Object = None,
+    pick: opt.Pick = None,
+    quality: opt.Quality = "balanced",
+    model: opt.Model = None,
+    device: opt.Device = "cpu",
+    export: opt.Export = None,
+    export_options: ExportOptions | None = None,
+) -> None:
+    """Follow an object through a clip. A video's frames are named by their numbers, from 0."""
+    show.summarise(coseg.track(**_given(locals()), progress=True), output, "frames")
+
+
+@app.command(epilog="Example: coseg summarize clip.mp4 -o out")
+def summarize(
+    video: opt.Clip,
+    output: opt.Output,
+    count: Annotated[int, Option(metavar="N", help="How many key frames.")] = 8,
+    pick: opt.Pick = None,
+    quality: opt.Quality = "balanced",
+    model: opt.Model = None,
+    device: opt.Device = "cpu",
+) -> None:
+    """Lay out what a clip's key frames have in common as one picture, summary.png."""
+    show.summarise(coseg.summarize(**_given(locals()), progress=True), output, "key frames")
+
+
+@app.command(epilog="Example: coseg index photos/ -o photos.index")
+def index(
+    folder: Annotated[Path, Argument(metavar="FOLDER", help="The pictures, searched recursively.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="INDEX", help="The index's folder.")],
+    model: opt.Model = None,
+    device: opt.Device = "cpu",
+    scheduler: opt.Scheduler = None,
+) -> None:
+    """Make a collection searchable, or bring its index up to date."""
+    built = coseg.Index.build(**_given(locals()), progress=True)
+    changes = built.changes
+    show.say(f"{len(built)} pictures: {changes.added} new or changed, {changes.removed} removed.")
+    show.end_with(changes.failures)
+
+
+@app.command(
+    epilog="Example: coseg search photos.index cat.jpg --box cat.jpg:10,20,300,400 -o hits"
+)
+def search(
+    index: Annotated[Path, Argument(metavar="INDEX", help="A folder made by coseg index.")],
+    queries: Annotated[list[Path] | None, Argument(metavar="QUERY...", help="Pictures.")] = None,
+    top: Annotated[int, Option(metavar="K", help="Results for each query.")] = 10,
+    as_json: opt.Json = False,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="OUT", help="A folder for search.html.")
+    ] = None,
+    examples: opt.Examples = None,
+    strokes: opt.Strokes = None,
+    box: opt.Boxes = None,
+    object: opt.Object = None,
+    pick: opt.Pick = None,
+    model: opt.Model = None,
+    device: opt.Device = "cpu",
+) -> None:
+    """List the pictures that hold the same object as a query, best first."""
+    keywords = _given(locals(), "index", "queries", "as_json", "model", "device")
+    answers = coseg.Index(index, model=model, device=device).search_each(queries or [], **keywords)
+    show.list_hits(answers, as_json)
+    if output:
+        show.say(f"Open {output / 'search.html'}", error=True)
 
 
 @app.command(epilog="Example: coseg export out coco cutout --crop")
@@ -109,7 +190,7 @@ def export(
     output: Annotated[Path, Argument(metavar="OUT", help="The folder of a finished run.")],
     names: Annotated[list[str], Argument(metavar="NAME...", help=f"Any of {opt.FORMAT_LIST}.")],
     images: Annotated[
-        Path | None, Option(metavar="DIR", help="The pictures, if they have moved.")
+        Path | None, Option(metavar="DIR", help="The pictures or the video, if they have moved.")
     ] = None,
     export_options: ExportOptions | None = None,
 ) -> None:
@@ -141,7 +222,7 @@ def evaluate(
     predicted: Annotated[Path, Argument(help="A run's folder, a folder of masks, or one mask.")],
     truth: Annotated[Path, Argument(help="The true masks, with the same names.")],
     each: Annotated[bool, Option("--each", help="Add a row for every image.")] = False,
-    as_json: Annotated[bool, Option("--json", help="Print everything as JSON.")] = False,
+    as_json: opt.Json = False,
 ) -> None:
     """Score masks against the truth: J, pixel accuracy and boundary F, in per cent."""
     evaluation = coseg.evaluate(predicted, truth)
@@ -151,6 +232,8 @@ def evaluate(
         show.tabulate(evaluation, each)
 
 
-def _given(arguments: dict[str, Any], but: str = "") -> dict[str, Any]:
+def _given(arguments: dict[str, Any], *but: str) -> dict[str, Any]:
     """Options are the library's keywords. Those left out keep the library's defaults."""
-    return {name: value for name, value in arguments.items() if value is not None and name != but}
+    return {
+        name: value for name, value in arguments.items() if value is not None and name not in but
+    }

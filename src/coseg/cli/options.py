@@ -20,7 +20,9 @@ def _in(panel: str, text: str, metavar: str | None = None) -> Any:
 Inputs = Annotated[
     list[Path], Argument(metavar="INPUT...", help="Image files, or folders to search.")
 ]
+Clip = Annotated[Path, Argument(metavar="VIDEO|FOLDER", help="A video, or a folder of frames.")]
 Output = Annotated[Path, Option("--output", "-o", metavar="OUT", help="The folder to write to.")]
+Json = Annotated[bool, Option("--json", help="Print everything as JSON.")]
 
 Examples = Annotated[
     Path | None, _in("Guidance", "Finished masks, named like their images.", "DIR")
@@ -39,6 +41,8 @@ Model = Annotated[Path | None, _in("Model", "A DINOv2 folder, in place of the do
 Device = Annotated[
     str, _in("Model", "An ONNX Runtime provider, such as cuda. Default: cpu.", "NAME")
 ]
+
+Scheduler = Annotated[str | None, _in("Model", "Run on this Dask cluster.", "ADDRESS")]
 
 _HISTOGRAM = "Histogram energy"
 Features = Annotated[choices.Features | None, _in(_HISTOGRAM, "What is counted. Default: colour.")]

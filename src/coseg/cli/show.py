@@ -1,6 +1,7 @@
 """What the commands print."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,7 @@ import typer
 if TYPE_CHECKING:
     from coseg.runs.evaluate import Evaluation
     from coseg.runs.result import Result
+    from coseg.runs.search import Answer
 
 
 def say(message: str, *, error: bool = False) -> None:
@@ -28,18 +30,32 @@ def end_with(failures: Mapping[str, str]) -> None:
         raise typer.Exit(1)
 
 
-def summarise(result: "Result", output: Path) -> None:
+def summarise(result: "Result", output: Path, things: str = "pictures") -> None:
     from coseg.files.page import NOTHING_SHARED
 
     if not result.objects:
         say(NOTHING_SHARED)
     elif result.objects > 1:
-        say(f"These pictures have {result.objects} things in common. Choose one with --pick N.")
+        say(f"These {things} have {result.objects} things in common. Choose one with --pick N.")
     say(
-        f"Found in {sum(result.present)} of {len(result.names)} pictures. "
+        f"Found in {sum(result.present)} of {len(result.names)} {things}. "
         f"Open {output / 'index.html'}"
     )
     end_with(result.failures)
+
+
+def list_hits(answers: Sequence["Answer"], as_json: bool) -> None:
+    if as_json:
+        listed = [
+            {"query": a.query, "results": [{"image": h.image, "score": h.score} for h in a.hits]}
+            for a in answers
+        ]
+        say(json.dumps(listed, indent=1))
+        return
+    for answer in answers:
+        say(answer.query)
+        for rank, hit in enumerate(answer.hits, 1):
+            say(f"{rank:4}  {hit.score:6.3f}  {hit.image}")
 
 
 def tabulate(evaluation: "Evaluation", each: bool) -> None:

@@ -61,6 +61,13 @@ def closed_form(image: Array, mask: Mask) -> tuple[Array, Array]:
     return colours, alpha
 
 
+def with_alpha(colours: Array, alpha: Array) -> Array:
+    """RGBA. What was cut away must not travel on, unseen, under the transparency."""
+    pixels = np.zeros((*alpha.shape, 4), alpha.dtype)
+    cv2.copyTo(cv2.merge([colours, alpha]), (alpha > 0).view(np.uint8), pixels)
+    return pixels
+
+
 def grown(mask: Mask, pixels: int) -> Mask:
     """The mask with its outline moved outwards, or inwards if `pixels` is negative."""
     if pixels == 0:

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path, PurePosixPath
 
-import cv2
 import numpy as np
 from PIL import ImageColor
 
 from coseg.arrays import Array, Mask
-from coseg.cut.matte import closed_form, soft_edge
+from coseg.cut.matte import closed_form, soft_edge, with_alpha
 from coseg.errors import UsageError, missing_extra
 from coseg.exports.base import Format, Item
 from coseg.exports.options import ExportOptions
@@ -43,10 +42,7 @@ class Cutout(Format):
         )
         if original.alpha is not None:
             alpha = np.minimum(alpha, original.alpha)
-        # What was cut away must not travel on, unseen, under the transparency.
-        pixels = np.zeros((*alpha.shape, 4), alpha.dtype)
-        cv2.copyTo(cv2.merge([colours, alpha]), (alpha > 0).view(np.uint8), pixels)
-        pixels = self._framed(pixels, item.mask)
+        pixels = self._framed(with_alpha(colours, alpha), item.mask)
         if self._background:
             share = pixels[..., 3:] / np.float32(np.iinfo(pixels.dtype).max)
             backdrop = original.in_own_colours(self._background)
@@ -62,6 +58,16 @@ class Cutout(Format):
             gaps = [max(pixels.shape[:2]) - length for length in pixels.shape[:2]]
             pixels = np.pad(pixels, [(gap // 2, gap - gap // 2) for gap in gaps] + [(0, 0)])
         return pixels
+
+
+class Frames(Format):
+    """The pictures that the masks fit: a video's frames, or upright copies of photos."""
+
+    def names(self, source: Source) -> list[str]:
+        return [upright_name(source)]
+
+    def files(self, item: Item) -> list[bytes]:
+        return [upright_copy(item.source)]
 
 
 def upright_name(source: Source) -> str:

@@ -18,6 +18,7 @@ FORMATS = (
     "voc",
     "labelme",
     "mask",
+    "frames",
 )
 
 

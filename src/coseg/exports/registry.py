@@ -1,7 +1,7 @@
 """The formats by name."""
 
 from coseg.exports.base import Format
-from coseg.exports.cutout import Cutout
+from coseg.exports.cutout import Cutout, Frames
 from coseg.exports.datasets import Coco, Labelme, Voc, Yolo
 from coseg.exports.mask_files import Colmap, Kohya, Meshroom, Nerfstudio, Templated
 
@@ -16,4 +16,5 @@ FORMAT_CLASSES: dict[str, type[Format]] = {
     "voc": Voc,
     "labelme": Labelme,
     "mask": Templated,
+    "frames": Frames,
 }

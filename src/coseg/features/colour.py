@@ -9,6 +9,7 @@ from coseg.resize import resize
 _LIGHTNESS_CENTRES = np.array([15, 50, 85], np.float32)
 _CHROMA_CENTRES = np.linspace(-40, 40, 7, dtype=np.float32)
 _SAMPLES_ACROSS_PATCH = 5
+BINS = len(_LIGHTNESS_CENTRES) * len(_CHROMA_CENTRES) * (len(_CHROMA_CENTRES) - 1)
 
 
 def to_lab(image: Rgb) -> Array:
@@ -32,7 +33,7 @@ def chromaticity_bins(image: Rgb, levels: int) -> Bins:
 
 
 def patch_histograms(image: Rgb, grid: Shape) -> Array:
-    """A coarse, soft colour histogram for each patch: (rows * columns, 126), each summing to 1."""
+    """A coarse, soft colour histogram for each patch: (rows * columns, BINS), each summing to 1."""
     rows, columns = grid
     across = _SAMPLES_ACROSS_PATCH
     small = resize(image, (rows * across, columns * across)).astype(np.float32) / 255

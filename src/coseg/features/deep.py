@@ -1,10 +1,10 @@
 """Patch features from DINOv2, on ONNX Runtime."""
 
 import hashlib
-from copy import copy
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import Protocol
+from typing import Any, Protocol
 
 import llvmlite.binding
 import numpy as np
@@ -48,6 +48,8 @@ class Store(Protocol):
 class Backbone:
     """Runs a graph from `dinov2.build_graph`. Threads may share one instance."""
 
+    loader: Callable[[], "Backbone"]
+
     def __init__(self, graph: bytes, *, identity: str, provider: str = CPU) -> None:
         self.identity = identity
         """Names the weights: features from different identities cannot be compared."""
@@ -68,11 +70,17 @@ class Backbone:
                 f"{provider} is installed but did not start. Check its drivers, "
                 "or use --device cpu."
             )
+        self.width = self._run(np.zeros((1, 1, 3), np.uint8), 1, 1).shape[1] - 1
+        """The length of a feature vector."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A session does not pickle. Another process loads the model for itself."""
+        return _reloaded, (self.loader, self._store is not None)
 
     def remembering(self, store: Store | None, prefix: str = "") -> "Backbone":
         """The same network, with its answers kept in a store. `prefix` names the graph."""
-        twin = copy(self)
-        twin._store, twin._store_prefix = store, prefix
+        twin = object.__new__(Backbone)
+        vars(twin).update(vars(self), _store=store, _store_prefix=prefix)
         return twin
 
     def describe(self, image: Rgb, patch_count: int) -> Patches:
@@ -109,6 +117,10 @@ class Backbone:
         features = unit(np.vstack([tokens[0, :1], tokens[0, -rows * columns :]]))
         table = np.column_stack([features, np.append(np.float32(0), attention)])
         return np.rint(table * _LEVELS).astype(np.int16)
+
+
+def _reloaded(loader: Callable[[], Backbone], remembering: bool) -> Backbone:
+    return loader() if remembering else loader().remembering(None)
 
 
 def grid_shape(shape: Shape, patch_count: int) -> tuple[int, int]:

@@ -2,15 +2,23 @@
 
 import hashlib
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 
 def write_atomically(path: Path, content: bytes, scratch: Path | None = None) -> None:
-    """Write by renaming a file from `scratch`, a folder on the same disk."""
+    with replacing(path, scratch) as partial:
+        partial.write_bytes(content)
+
+
+@contextmanager
+def replacing(path: Path, scratch: Path | None = None) -> Iterator[Path]:
+    """A name in `scratch`, a folder on the same disk, whose file is then renamed to `path`."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = (scratch or path.parent) / f"{uuid.uuid4().hex}.partial"
     try:
-        partial.write_bytes(content)
+        yield partial
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

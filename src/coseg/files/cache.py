@@ -4,6 +4,7 @@ import contextlib
 import io
 import os
 import threading
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +28,12 @@ def feature_cache() -> "ArrayCache | None":
     if not megabytes.isdecimal():
         raise UsageError(f"COSEG_CACHE_MB must be a whole number, or 0; got {megabytes!r}.")
     limit = int(megabytes) * 10**6
-    return ArrayCache(cache_folder() / "features", limit) if limit else None
+    return _shared(cache_folder() / "features", limit) if limit else None
+
+
+@cache
+def _shared(folder: Path, limit: int) -> "ArrayCache":
+    return ArrayCache(folder, limit)
 
 
 class ArrayCache:
@@ -62,7 +68,9 @@ class ArrayCache:
         """Returns the bytes that may be written before the next look."""
         # Features say much about private photos.
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        files = sorted((e.stat().st_mtime, e.stat().st_size, e.path) for e in os.scandir(self._folder))
+        files = sorted(
+            (e.stat().st_mtime, e.stat().st_size, e.path) for e in os.scandir(self._folder)
+        )
         kept = 0
         for _, size, path in reversed(files):
             if kept + size > _KEPT_SHARE * self._limit:

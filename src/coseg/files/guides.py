@@ -145,6 +145,8 @@ class _Names:
             for name in (source.name, source.stem):
                 self._exact.setdefault(folded(name), set()).add(index)
                 self._loose.setdefault(folded(PurePosixPath(name).name), set()).add(index)
+            if source.stem.isdecimal():  # Frame numbers need no padding.
+                self._loose.setdefault(source.stem.lstrip("0") or "0", set()).add(index)
             if isinstance(source.content, Path):
                 self._loose.setdefault(folded(source.content.as_posix()), set()).add(index)
 
@@ -154,6 +156,8 @@ class _Names:
         name = folded(PurePosixPath(str(key).replace("\\", "/")).as_posix())
         absolute = folded(Path(str(key)).absolute().as_posix())
         matches = self._exact.get(name) or self._loose.get(name) or self._loose.get(absolute)
+        if not matches and name.isdecimal():
+            matches = self._loose.get(name.lstrip("0") or "0")
         if not matches:
             raise UsageError(
                 f"{what} matches no image. Name it like its image, such as {self.sources[0].stem}."

@@ -2,7 +2,8 @@
 
 import contextlib
 import json
-from functools import lru_cache
+import threading
+from functools import partial
 from pathlib import Path
 
 from coseg.errors import ModelError
@@ -17,9 +18,11 @@ IDENTITY = "78e7f952c5af83cf"
 """The start of the SHA-256 of that revision's weights."""
 _CONFIG, _WEIGHTS = "config.json", "model.safetensors"
 _GRAPH_VERSION = 1  # Raise it when `dinov2.build_graph` changes.
+_LOADING = threading.Lock()
+_loaded: dict[object, Backbone] = {}
 
 
-def load_backbone(folder: Path | None, device: str, progress: Progress) -> Backbone:
+def load_backbone(folder: Path | None, device: str, progress: Progress | None = None) -> Backbone:
     """The model in `folder`, or else the default one, ready to run on the device."""
     provider = find_provider(device)
     if folder is not None and not all((folder / name).is_file() for name in (_CONFIG, _WEIGHTS)):
@@ -27,18 +30,15 @@ def load_backbone(folder: Path | None, device: str, progress: Progress) -> Backb
             f"The model folder {folder} must hold {_CONFIG} and {_WEIGHTS} of a DINOv2 model, "
             f"such as those at https://huggingface.co/{REPOSITORY}"
         )
-    identity = IDENTITY if folder is None else file_digest(folder / _WEIGHTS)[:16]
-    int8 = provider == CPU
-    name = f"{identity}-{'int8' if int8 else 'float'}-v{_GRAPH_VERSION}.onnx"
-    cached, store = cache_folder() / name, feature_cache()
-    # ONNX Runtime's errors share no base class. A missing or damaged graph is built again.
-    with contextlib.suppress(Exception):
-        return _open(cached, identity, provider).remembering(store, name)
-    progress.say("Preparing the model. This happens once.")
-    graph = _build(folder or download(), int8)
-    with contextlib.suppress(OSError):  # A read-only home only costs time.
-        write_atomically(cached, graph)
-    return Backbone(graph, identity=identity, provider=provider).remembering(store, name)
+    folder = folder and folder.absolute()
+    key = (folder, folder and (folder / _WEIGHTS).stat().st_ctime_ns, provider)
+    with _LOADING:
+        if key not in _loaded:
+            _loaded.clear()
+            _loaded[key] = _load(folder, provider, progress or Progress(False))
+        backbone = _loaded[key]
+    backbone.loader = partial(load_backbone, folder, device)
+    return backbone.remembering(feature_cache(), _graph_name(backbone.identity, provider))
 
 
 def download() -> Path:
@@ -60,9 +60,21 @@ def download() -> Path:
     return Path(str(path)).parent
 
 
-@lru_cache(maxsize=1)
-def _open(graph: Path, identity: str, provider: str) -> Backbone:
-    return Backbone(graph.read_bytes(), identity=identity, provider=provider)
+def _load(folder: Path | None, provider: str, progress: Progress) -> Backbone:
+    identity = IDENTITY if folder is None else file_digest(folder / _WEIGHTS)[:16]
+    cached = cache_folder() / _graph_name(identity, provider)
+    # ONNX Runtime's errors share no base class. A missing or damaged graph is built again.
+    with contextlib.suppress(Exception):
+        return Backbone(cached.read_bytes(), identity=identity, provider=provider)
+    progress.say("Preparing the model and compiling. This happens once, and takes about a minute.")
+    graph = _build(folder or download(), int8=provider == CPU)
+    with contextlib.suppress(OSError):  # A read-only home only costs time.
+        write_atomically(cached, graph)
+    return Backbone(graph, identity=identity, provider=provider)
+
+
+def _graph_name(identity: str, provider: str) -> str:
+    return f"{identity}-{'int8' if provider == CPU else 'float'}-v{_GRAPH_VERSION}.onnx"
 
 
 def _build(folder: Path, int8: bool) -> bytes:

@@ -15,7 +15,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from coseg.errors import UsageError
-from coseg.files.atomic import digest, file_digest, write_atomically
+from coseg.files.atomic import digest, file_digest, replacing, write_atomically
 
 STATE = ".coseg"
 _LEDGER = "ledger.jsonl"
@@ -57,12 +57,7 @@ class OutputFolder:
     def writing(self) -> Iterator[None]:
         """Hold the folder against other runs, and tidy the ledger afterwards."""
         state = self.root / STATE
-        state.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = FileLock(state / "lock").acquire(blocking=False)
-        except Timeout as error:
-            raise UsageError(f"Another coseg run is writing to {self.root}.") from error
-        with lock:
+        with exclusive(self.root):
             self._entries = _read_ledger(self.root)
             for partial in state.glob("*.partial"):
                 partial.unlink()
@@ -76,12 +71,22 @@ class OutputFolder:
 
     def write(self, name: str, content: bytes, key: str | None = None, **facts: Any) -> None:
         """Write a file. `key` names all that it was made from, and `facts` stay with it."""
+        self._enter(name, digest(content), key, facts)
+        write_atomically(self.root / name, content, self.root / STATE)
+
+    @contextmanager
+    def streaming(self, name: str) -> Iterator[Path]:
+        """A path to write to. The file gets its name once it is whole."""
+        with replacing(self.root / name, self.root / STATE) as partial:
+            yield partial
+            self._enter(name, file_digest(partial), None, {})
+
+    def _enter(self, name: str, sha256: str, key: str | None, facts: Entry) -> None:
         self.check([name])
-        entry = {"version": _VERSION, "file": name, "sha256": digest(content), "key": key, **facts}
+        entry = {"version": _VERSION, "file": name, "sha256": sha256, "key": key, **facts}
         with self._lock, (self.root / STATE / _LEDGER).open("a") as ledger:
             ledger.write(_line(entry))
             self._entries.setdefault(name, []).append(entry)
-        write_atomically(self.root / name, content, self.root / STATE)
 
     def recall(self, name: str, key: str) -> Entry | None:
         """The facts of a file, if it is there and was made from the same things."""
@@ -109,6 +114,29 @@ class OutputFolder:
             return None
         found = file_digest(path)
         return next((e for e in reversed(self._entries[name]) if e["sha256"] == found), None)
+
+
+@contextmanager
+def exclusive(root: Path) -> Iterator[None]:
+    """Hold a folder against other runs."""
+    (root / STATE).mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(root / STATE / "lock").acquire(blocking=False)
+    except Timeout as error:
+        raise UsageError(f"Another coseg run is writing to {root}.") from error
+    with lock:
+        yield
+
+
+def places_of(target: Path, output: Path) -> list[str]:
+    """Ways to find an input from an output folder, whether the two move together or not."""
+    target, output = target.resolve(), output.resolve()
+    beside = [Path(os.path.relpath(target, output)).as_posix()] * (target.anchor == output.anchor)
+    return [str(target), *beside]
+
+
+def find_place(output: Path, places: Iterable[str]) -> Path | None:
+    return next(((output / place).resolve() for place in places if (output / place).exists()), None)
 
 
 def written_files(folder: Path) -> frozenset[Path]:

@@ -1,5 +1,6 @@
-"""`index.html`: overlays of a run, the doubtful ones first. It needs no script and no network."""
+"""The pages that show a run's overlays or a search's hits. They need no script and no network."""
 
+import base64
 import os
 from collections.abc import Sequence
 from html import escape
@@ -24,6 +25,8 @@ _DOUBTFUL = 0.7
 
 Figure = tuple[str, str]
 """A caption, and the name of its picture in the output folder."""
+Result = tuple[str, float, bytes | None]
+"""A hit's name, its score, and its preview if its file is still there."""
 
 
 def preview_name(mask_name: str) -> str:
@@ -52,12 +55,20 @@ def side_by_side(images: Sequence[Rgb], height: int = 160) -> Rgb:
     return np.hstack([resize(image, (height, width)) for image, width in zip(images, widths)])
 
 
-def render_page(report: Report, heading: str, figures: Sequence[Figure]) -> bytes:
+def render_page(report: Report, lead: str | None, heading: str, figures: Sequence[Figure]) -> bytes:
+    """`lead` names a picture or a video to show first."""
     present = sum(image["present"] for image in report.images)
     parts = [f"<h1>Found in {present} of {len(report.images)} pictures</h1>"]
     if not report.objects:
         parts.append(f'<p class="notice">{escape(NOTHING_SHARED)}</p>')
     parts += [f'<p class="notice">{escape(failure["error"])}</p>' for failure in report.failed]
+    if lead:
+        tag = (
+            '<video src="{}" controls loop></video>'
+            if lead.endswith(".mp4")
+            else '<img src="{}" alt="">'
+        )
+        parts.append(f'<p class="lead">{tag.format(lead)}</p>')
     if figures:
         cards = "".join(_card(name, name, escape(caption)) for caption, name in figures)
         parts.append(f'<h2>{escape(heading)}</h2><div class="wide">{cards}</div>')
@@ -69,10 +80,31 @@ def render_page(report: Report, heading: str, figures: Sequence[Figure]) -> byte
         kind = "doubtful" if image["score"] < _DOUBTFUL else "sure"
         caption = f'<span>{escape(image["image"])}</span><b class="{kind}">{label}</b>'
         parts.append(_card(preview_name(image["mask"]), image["mask"], caption))
+    return _document([*parts, "</div>"])
+
+
+def render_search(answers: Sequence[tuple[str, bytes | None, Sequence[Result]]]) -> bytes:
+    """For each query its name, its preview and its results. The pictures are inside the page."""
+    parts = ["<h1>Search results</h1>"]
+    for query, jpeg, results in answers:
+        parts.append(f"<h2>{escape(query)}</h2><div>")
+        cards = [(query, "query", "doubtful", jpeg)] * bool(jpeg)
+        cards += [(name, f"{score:.2f}", "sure", shown) for name, score, shown in results]
+        for name, label, kind, shown in cards:
+            image = f'<img src="{data_uri(shown)}" alt="">' if shown else ""
+            caption = f'<span>{escape(name)}</span><b class="{kind}">{label}</b>'
+            parts.append(f"<figure>{image}<figcaption>{caption}</figcaption></figure>")
+        parts.append("</div>")
+    return _document(parts)
+
+
+def data_uri(jpeg: bytes) -> str:
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
+
+
+def _document(parts: Sequence[str]) -> bytes:
     template = files("coseg.files").joinpath("page.html").read_text("utf-8")
-    return template.replace("<!-- content -->", "\n".join([*parts, "</div>"])).encode(
-        errors="replace"
-    )
+    return template.replace("<!-- content -->", "\n".join(parts)).encode(errors="replace")
 
 
 def _card(picture: str, link: str, caption_html: str) -> str:

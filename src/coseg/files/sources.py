@@ -71,10 +71,15 @@ class Source:
         return Picture(rgb, Guidance(opaque=opaque))
 
 
-def collect(
-    inputs: ImageLike | Iterable[ImageLike], skip: Sequence[Path] = ()
-) -> tuple[list[Source], Path | None]:
-    """The images in the order given, folders in natural order, and the folder they lie below."""
+@dataclass(frozen=True)
+class Collection:
+    sources: list[Source]
+    root: Path | None
+    """The folder that the files lie below."""
+
+
+def collect(inputs: ImageLike | Iterable[ImageLike], skip: Sequence[Path] = ()) -> Collection:
+    """The images in the order given, with folders in natural order."""
     single = isinstance(inputs, str | os.PathLike | Image.Image) or (
         isinstance(inputs, np.ndarray) and inputs.ndim < 4
     )
@@ -104,7 +109,7 @@ def collect(
         else Source.of(item, f"image-{index:0{digits}}.png")
         for index, item in enumerate(items)
     ]
-    return sources, root
+    return Collection(sources, root)
 
 
 def find_images(folder: Path, skip: Sequence[Path] = ()) -> list[Path]:

@@ -13,6 +13,7 @@ from coseg.discovery.outline import enlarge
 from coseg.discovery.settings import Settings
 from coseg.discovery.view import View
 from coseg.errors import UsageError
+from coseg.features.colour import BINS
 from coseg.features.deep import Backbone
 from coseg.files.objects import StoredObject
 from coseg.files.page import overlay, side_by_side
@@ -39,18 +40,18 @@ class DeepMethod:
             "constants": asdict(settings),
         }
         self.sample_size = settings.sample
-        self.backbone, self._settings = backbone, settings
+        self.backbone, self.constants = backbone, settings
         self._sample_views: dict[str, View] = {}
 
     def view(self, picture: Picture) -> View:
         overview = picture.shrunk()
         known = self._sample_views.get(pixel_digest(overview))
-        return known or View(overview, self.backbone, self._settings.patches, self._settings)
+        return known or View(overview, self.backbone, self.constants.patches, self.constants)
 
     def learn(self, pictures: Sequence[Picture], map_: Map) -> Learned:
         views = list(map_(self.view, pictures))
         self._sample_views |= {pixel_digest(view.picture): view for view in views}
-        things = learn(views, self._settings, map_)
+        things = learn(views, self.constants, map_)
         header = {"method": "auto", "model": self.backbone.identity, "things": len(things)}
         arrays = {
             "weights": np.array([thing.classifier.weights for thing in things], np.float32),
@@ -71,26 +72,28 @@ class DeepMethod:
             )
 
     def finder_of(self, arrays: dict[str, Array], pick: int = 1) -> Finder:
-        thing = self._thing(arrays, pick) if len(arrays["biases"]) else None
+        thing = self.thing(arrays, pick)
 
         def find_in(picture: Picture) -> Found:
             if thing is None:
                 return Found(
                     picture.guidance.enforce(np.zeros(picture.shape, bool), True, False), 0
                 )
-            return find(thing, picture, self.view(picture), self.backbone, self._settings)
+            return find(thing, picture, self.view(picture), self.backbone, self.constants)
 
         return find_in
 
-    def _thing(self, arrays: dict[str, Array], pick: int) -> Thing:
+    def thing(self, arrays: dict[str, Array], pick: int) -> Thing | None:
+        if not len(arrays["biases"]):
+            return None
         weights, bias, signature = (
             arrays[name][pick - 1].astype(np.float32)
             for name in ("weights", "biases", "signatures")
         )
-        probe = View(Picture(np.zeros((4, 4, 3), np.uint8)), self.backbone, 16, self._settings)
-        fits = (
-            weights.shape == probe.vectors(1)[0].shape and signature.shape == probe.colours[0].shape
-        )
+        fits = weights.shape == (self.backbone.width + BINS,) and signature.shape == (BINS,)
         if not (fits and np.isfinite([*weights, bias, *signature]).all()):
             raise ValueError("its classifier does not fit the model")
         return Thing(Classifier(weights, float(bias)), signature)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {**vars(self), "_sample_views": {}}

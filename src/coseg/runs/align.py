@@ -1,7 +1,6 @@
 """`coseg.congeal`: align a group, and cut its object out with the help of the alignment."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,12 +9,10 @@ from coseg import choices
 from coseg.arrays import Array, Rgb
 from coseg.choices import check_choice
 from coseg.congealing.window import from_pixels, look
-from coseg.discovery.settings import QUALITIES
 from coseg.errors import UsageError
 from coseg.exports.options import ExportOptions
 from coseg.files.guides import attach_keypoints
 from coseg.files.images import encode
-from coseg.files.model import load_backbone
 from coseg.files.objects import StoredObject
 from coseg.files.output import OutputFolder
 from coseg.files.report import encode_json
@@ -23,9 +20,9 @@ from coseg.files.sources import ImageLike, PathLike, Source
 from coseg.guidance import Map
 from coseg.methods import Method
 from coseg.methods.align import AlignMethod
-from coseg.methods.deep import DeepMethod
 from coseg.methods.entropy import EntropyMethod
 from coseg.methods.stacks import CAPTIONS, CROP_SIDE
+from coseg.runs.configure import deep_method
 from coseg.runs.job import Job, saved_object
 from coseg.runs.record import CROPS, TRANSFORMS
 from coseg.runs.result import Outcome, Result
@@ -86,9 +83,8 @@ def congeal(
     check_choice("quality", quality, choices.Quality)
     if given is None and len(job.items) == 1:
         raise UsageError("One image has nothing to be aligned with. Add more, or pass --object.")
-    job.plan_exports(export, export_options)
-    if job.record:
-        job.record.folder.check([TRANSFORMS, *(_crop_name(item.source) for item in job.items)])
+    crops = [_crop_name(item.source) for item in job.items]
+    job.plan_exports(export, export_options, own_files=[TRANSFORMS, *crops])
 
     chosen: Method
     if method == "entropy":
@@ -98,8 +94,7 @@ def congeal(
             )
         chosen = EntropyMethod()
     else:
-        backbone = load_backbone(None if model is None else Path(model), device, job.progress)
-        chosen = AlignMethod(DeepMethod(backbone, QUALITIES[quality]))
+        chosen = AlignMethod(deep_method(quality, model, device, job.progress))
     return Alignment(*job.run(chosen, given, captions=CAPTIONS, write_more=_write_poses))
 
 

@@ -6,6 +6,7 @@ from coseg import choices
 from coseg.choices import check_choice
 from coseg.discovery.settings import QUALITIES
 from coseg.errors import UsageError
+from coseg.features.deep import Backbone
 from coseg.files.model import load_backbone
 from coseg.files.objects import StoredObject
 from coseg.files.sources import PathLike
@@ -14,6 +15,17 @@ from coseg.methods import Method
 from coseg.methods.deep import DeepMethod
 from coseg.methods.histogram import HistogramMethod
 from coseg.progress import Progress
+
+
+def backbone(model: PathLike | None, device: str, progress: Progress) -> Backbone:
+    return load_backbone(None if model is None else Path(model), device, progress)
+
+
+def deep_method(
+    quality: choices.Quality, model: PathLike | None, device: str, progress: Progress
+) -> DeepMethod:
+    check_choice("quality", quality, choices.Quality)
+    return DeepMethod(backbone(model, device, progress), QUALITIES[quality])
 
 
 def segment_method(
@@ -29,11 +41,10 @@ def segment_method(
 ) -> Method:
     check_choice("method", method, choices.SegmentMethod)
     options = {name: value for name, value in histogram_options.items() if value is not None}
-    folder = None if model is None else Path(model)
     if method == "auto":
         if stray := [*options, *(["features"] if features not in (None, "deep") else [])]:
             raise UsageError(f"--{stray[0].replace('_', '-')} needs --method histogram.")
-        return DeepMethod(load_backbone(folder, device, progress), QUALITIES[quality])
+        return deep_method(quality, model, device, progress)
 
     if given:
         learned_with = given.header.get("features")
@@ -41,5 +52,11 @@ def segment_method(
             raise UsageError(f"The object was learned with --features {learned_with}.")
         features = learned_with
     settings = HistogramSettings(**options, **({"features": features} if features else {}))  # type: ignore[arg-type]
-    backbone = load_backbone(folder, device, progress) if settings.features == "deep" else None
-    return HistogramMethod(settings, backbone)
+    return histogram_method(settings, model, device, progress)
+
+
+def histogram_method(
+    settings: HistogramSettings, model: PathLike | None, device: str, progress: Progress
+) -> HistogramMethod:
+    needs_model = settings.features == "deep"
+    return HistogramMethod(settings, backbone(model, device, progress) if needs_model else None)

@@ -1,22 +1,20 @@
 """`coseg.distance` and `coseg.learn_background_penalty`: the 2006 energy on pairs of images."""
 
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 from coseg import choices
 from coseg.choices import check_choice
 from coseg.errors import UsageError
 from coseg.files.guides import attach_guidance
-from coseg.files.model import load_backbone
 from coseg.files.sources import ImageLike, PathLike, Source
 from coseg.guidance import Picture
 from coseg.matching.distance import energy_distance
 from coseg.matching.penalty import PENALTIES, sweep_penalty
 from coseg.matching.settings import HistogramSettings
 from coseg.methods import pixel_digest
-from coseg.methods.histogram import HistogramMethod
 from coseg.progress import Progress
 from coseg.resize import resize_mask
+from coseg.runs.configure import histogram_method
 from coseg.runs.workers import parallel_map
 
 
@@ -44,7 +42,7 @@ def distance(
     pictures = [Picture(Source.of(image, name).read().rgb) for image, name in ((a, "a"), (b, "b"))]
     with parallel_map() as map_:
         # The solvers are local, so only a fixed order makes the answer exactly symmetric.
-        appearance, pair = _method(settings, model, device).members(
+        appearance, pair = histogram_method(settings, model, device, Progress(False)).members(
             sorted(pictures, key=pixel_digest), map_
         )
         return energy_distance(pair[0], pair[1], appearance.bin_count, settings, part)
@@ -63,7 +61,7 @@ def learn_background_penalty(
     Each pair is ([image, image], [mask, mask]).
     """
     settings = HistogramSettings(features)
-    method = _method(settings, model, device)
+    method = histogram_method(settings, model, device, Progress(False))
     groups = []
     with parallel_map() as map_:
         for images, masks in pairs:
@@ -79,10 +77,3 @@ def learn_background_penalty(
             raise UsageError("Give at least one labelled pair, and one penalty to try.")
         scores = sweep_penalty(groups, settings, penalties, map_)
     return max(scores, key=scores.__getitem__), scores
-
-
-def _method(settings: HistogramSettings, model: PathLike | None, device: str) -> HistogramMethod:
-    if settings.features != "deep":
-        return HistogramMethod(settings, None)
-    folder = None if model is None else Path(model)
-    return HistogramMethod(settings, load_backbone(folder, device, Progress(False)))

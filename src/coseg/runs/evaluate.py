@@ -59,7 +59,7 @@ def evaluate(predicted: PathLike, truth: PathLike) -> Evaluation:
 
 
 def _masks(path: Path) -> dict[str, Source]:
-    sources, _ = collect(path / "masks" if (path / "masks").is_dir() else path)
+    sources = collect(path / "masks" if (path / "masks").is_dir() else path).sources
     refuse_shared_names(sources, lambda source: source.stem)
     return {folded(source.stem): source for source in sources}
 

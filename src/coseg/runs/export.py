@@ -11,6 +11,7 @@ from coseg.exports.base import Format, Item
 from coseg.exports.options import ExportOptions
 from coseg.exports.registry import FORMAT_CLASSES
 from coseg.files import report
+from coseg.files.clips import open_clip
 from coseg.files.masks import read_mask
 from coseg.files.output import OutputFolder
 from coseg.files.sources import PathLike, Source, refuse_shared_names
@@ -30,16 +31,19 @@ def export(
 ) -> dict[str, str]:
     """Add formats to a finished run, without segmenting again. Masks edited by hand are used.
 
-    `images` is the folder of pictures, if it has moved. Returns the images that failed, and why.
+    `images` is the folder of pictures or the video, if it has moved.
+    Returns the images that failed, and why.
     """
     run = report.read_report(Path(output))
     root = input_root(Path(output)) if images is None else Path(images).absolute()
-    if root is None or not root.is_dir():
+    if root is None or not root.exists():
         raise UsageError(f"Cannot find the pictures of {output}. Name their folder with --images.")
-    sources = [Source(image["image"], root / image["image"]) for image in run.images]
+    frames = {frame.name: frame for frame in open_clip(root).sources} if root.is_file() else {}
+    names = [image["image"] for image in run.images]
+    sources = [frames.get(name) or Source(name, root / name) for name in names]
     if not sources:
         raise UsageError(f"{output} holds no masks.")
-    folder = OutputFolder(Path(output), [Path(source.label) for source in sources])
+    folder = OutputFolder(Path(output), [root, *(root / name for name in names)])
     folder.check([report.NAME])
     exports = Exports(folder, sources, formats, options)
     masks = {source: image["mask"] for source, image in zip(sources, run.images)}

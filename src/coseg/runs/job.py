@@ -2,27 +2,28 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from coseg import __version__
 from coseg.errors import ReadError, UnreadableWarning, UsageError
 from coseg.exports.options import ExportOptions
 from coseg.files.atomic import digest
 from coseg.files.guides import Boxes, Guided, PerImage, attach_guidance
-from coseg.files.masks import encode_mask
 from coseg.files.objects import StoredObject, read_object
 from coseg.files.output import OutputFolder
-from coseg.files.sources import ImageLike, PathLike, collect
+from coseg.files.sources import Collection, ImageLike, PathLike, Source, collect
 from coseg.guidance import Map, Picture
 from coseg.methods import Finder, Learned, Method, pixel_digest
 from coseg.progress import Progress
+from coseg.runs.cutting import Cut, Cutter
 from coseg.runs.export import Exports
 from coseg.runs.record import Record, mask_name
 from coseg.runs.result import Outcome
-from coseg.runs.workers import parallel_map
+from coseg.runs.workers import batch_map, parallel_map
 
 _MOST_GUIDED = 64
 
@@ -32,7 +33,7 @@ class Job:
 
     def __init__(
         self,
-        images: ImageLike | Iterable[ImageLike],
+        images: ImageLike | Iterable[ImageLike] | Collection,
         output: PathLike | None,
         *,
         examples: PerImage | None = None,
@@ -41,12 +42,12 @@ class Job:
         other_inputs: Sequence[object] = (),
         progress: bool = False,
     ) -> None:
-        named = [
-            Path(path)
-            for path in (examples, strokes, *other_inputs)
-            if isinstance(path, str | os.PathLike)
-        ]
-        sources, root = collect(images, skip=named)
+        named = named_paths(examples, strokes, *other_inputs)
+        found = images if isinstance(images, Collection) else collect(images, skip=named)
+        sources, root = found.sources, found.root
+        named += [root] if root else []
+        self.failures: dict[str, str] = {}
+        """Inputs that are at fault though no image of the run stands for them, and why."""
         self.items = attach_guidance(sources, examples, strokes, boxes)
         self.progress = Progress(progress)
         self.record = None
@@ -56,10 +57,17 @@ class Job:
             inputs = named + [path for path in layers if isinstance(path, Path)]
             self.record = Record(Path(output), sources, root, inputs)
 
-    def plan_exports(self, names: str | Sequence[str], options: ExportOptions | None) -> None:
+    def plan_exports(
+        self,
+        names: str | Sequence[str],
+        options: ExportOptions | None,
+        own_files: Iterable[str] = (),
+    ) -> None:
+        """`own_files` are those that the command writes beside masks and the report."""
         if options not in (None, ExportOptions()) and not names:
             raise UsageError("Options for exports need a format, such as --export cutout.")
         if self.record:
+            self.record.folder.check(own_files)
             sources = [item.source for item in self.items]
             self._exports = Exports(self.record.folder, sources, names, options, refresh=True)
         elif names:
@@ -71,28 +79,23 @@ class Job:
         given: StoredObject | None,
         pick: int | None = None,
         *,
+        scheduler: str | Executor | None = None,
         captions: Sequence[str] = (),
         write_more: Callable[[OutputFolder, Sequence[Outcome], Map], None] | None = None,
     ) -> tuple[list[Outcome], StoredObject, dict[str, str]]:
         """Each image's outcome, the object, and the images that failed with their reasons."""
-        with parallel_map() as map_:
+        with parallel_map() as map_, batch_map(scheduler, map_) as self._batch_map:
             learned, key = (Learned(given), None) if given else self.learn(method, map_)
-            try:
+            with using_object():
                 stored = picked(learned.object, pick)
                 finder = method.finder(stored)
-            except UsageError:
-                raise
-            except (KeyError, IndexError, TypeError, ValueError) as error:
-                raise UsageError(
-                    f"The saved object is damaged ({error!r}). Learn it again."
-                ) from error
             if not (self.record and self._exports):
-                outcomes = self.apply(method, stored, finder, map_)
-                return outcomes, stored, _warned(_failures(outcomes))
+                outcomes = list(map(self.describe, self.apply(method, stored, finder, map_)))
+                return outcomes, stored, _warned(self.failures | _failures(outcomes))
 
             with self.record.folder.writing():
                 self.record.begin(learned, stored, key)
-                outcomes = self.apply(method, stored, finder, map_)
+                outcomes = list(map(self.describe, self.apply(method, stored, finder, map_)))
                 failures = _failures(outcomes)
                 masks = {
                     o.source: mask_name(o.source) for o in outcomes if o.source.name not in failures
@@ -101,9 +104,18 @@ class Job:
                 if write_more:
                     write_more(self.record.folder, outcomes, map_)
                 self.record.finish(
-                    outcomes, stored, method.settings, self._exports.options, captions
+                    outcomes,
+                    self.failures,
+                    stored,
+                    method.settings,
+                    self._exports.options,
+                    captions,
                 )
-            return outcomes, stored, _warned(failures)
+            return outcomes, stored, _warned(self.failures | failures)
+
+    def describe(self, outcome: Outcome) -> Outcome:
+        """Add facts that do not come from the image's pixels."""
+        return outcome
 
     def refuse_lone_image(self) -> None:
         if len(self.items) == 1 and not self.items[0].has_guidance:
@@ -112,7 +124,7 @@ class Job:
                 "or point at it with --box, --strokes, --examples or --object."
             )
 
-    def learn(self, method: Method, map_: Map) -> tuple[Learned, str]:
+    def learn(self, method: Method, map_: Map) -> tuple[Learned, str | None]:
         """What a sample has in common, and a key for all that this depends on."""
         queue = self._by_content(map_)
         key = digest(__version__, method.settings, [item.digest for item in queue])
@@ -141,38 +153,33 @@ class Job:
     def apply(
         self, method: Method, stored: StoredObject, finder: Finder, map_: Map
     ) -> list[Outcome]:
-        object_key = digest(__version__, method.settings, digest(stored.encode()))
+        object_key = self.object_key(method, stored)
+        keys = [digest(object_key, content) for content in map_(_digest, self.items)]
+        recall = self.record.recall if self.record else lambda *_: None
+        known = [recall(item.source, key) for item, key in zip(self.items, keys)]
+        cutter = Cutter(method, stored, bool(self.record), finder)
+        cuts = iter(self._batch_map(cutter, (i for i, old in zip(self.items, known) if not old)))
+        steps = self.progress.track(zip(self.items, keys, known), len(keys), "Cutting ")
+        return [old or self.keep(item.source, next(cuts), key) for item, key, old in steps]
 
-        def outcome(item: Guided) -> Outcome:
-            try:
-                key = digest(object_key, item.digest)
-                if self.record and (known := self.record.recall(item.source, key)):
-                    return known
-                picture = item.read()
-            except ReadError as error:
-                return Outcome(item.source, error, {"present": False, "score": 0.0})
-            found = finder(picture)
-            facts: dict[str, Any] = {
-                "present": bool(found.mask.any()),
-                "score": round(float(found.score), 4),
-            }
-            facts.update(found.facts)
-            if self.record:
-                return self.record.keep(item.source, picture.rgb, found.mask, key, facts)
-            return Outcome(item.source, encode_mask(found.mask), facts)
+    def keep(self, source: Source, cut: Cut | ReadError, key: str) -> Outcome:
+        if isinstance(cut, ReadError):
+            return Outcome(source, cut.with_traceback(None), {"present": False, "score": 0.0})
+        if self.record:
+            return self.record.keep(source, cut, key)
+        return Outcome(source, cut.png, cut.facts)
 
-        return list(self.progress.track(map_(outcome, self.items), len(self.items), "Cutting "))
+    def object_key(self, method: Method, stored: StoredObject) -> str:
+        return digest(__version__, method.settings, digest(stored.encode()))
+
+    def content_key(self, map_: Map) -> str:
+        """Names all the images and their guidance, in their order."""
+        return digest(list(map_(_digest, self.items)))
 
     def _by_content(self, map_: Map) -> list[Guided]:
         """The images without repeats, in an order that neither names nor positions decide."""
-
-        def rank(item: Guided) -> tuple[bool, str] | None:
-            try:
-                return not item.has_guidance, item.digest
-            except ReadError:
-                return None
-
-        ranked = {key: item for key, item in zip(map_(rank, self.items), self.items) if key}
+        keyed = zip(map_(_digest, self.items), self.items)
+        ranked = {(not item.has_guidance, key): item for key, item in keyed if key}
         return [ranked[key] for key in sorted(ranked)]
 
 
@@ -201,6 +208,28 @@ def picked(stored: StoredObject, pick: int | None) -> StoredObject:
         held = {0: "no object", 1: "one object"}.get(count, f"{count} objects")
         raise UsageError(f"Cannot pick number {pick}: these pictures have {held} in common.")
     return replace(stored, header={**stored.header, "pick": pick})
+
+
+def named_paths(*arguments: object) -> list[Path]:
+    return [Path(each) for each in arguments if isinstance(each, str | os.PathLike)]
+
+
+@contextmanager
+def using_object() -> Iterator[None]:
+    """Whatever is wrong with a saved object becomes a clear error."""
+    try:
+        yield
+    except UsageError:
+        raise
+    except (KeyError, IndexError, TypeError, ValueError) as error:
+        raise UsageError(f"The saved object is damaged ({error!r}). Learn it again.") from error
+
+
+def _digest(item: Guided) -> str | None:
+    try:
+        return item.digest
+    except ReadError:
+        return None
 
 
 def _failures(outcomes: Sequence[Outcome]) -> dict[str, str]:

@@ -1,23 +1,22 @@
 """A run's files in its output folder: writing them, and recognising them next time."""
 
 import json
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from coseg.arrays import Mask, Rgb
 from coseg.errors import ReadError
 from coseg.files import page, report
 from coseg.files.atomic import write_atomically
-from coseg.files.masks import encode_mask
 from coseg.files.objects import StoredObject, read_object
-from coseg.files.output import STATE, OutputFolder
+from coseg.files.output import STATE, OutputFolder, find_place, places_of
 from coseg.files.sources import Source, refuse_shared_names
 from coseg.methods import Learned
+from coseg.runs.cutting import Cut
 from coseg.runs.result import Outcome
 
 OBJECT, PAGE, TRANSFORMS, CROPS = "object.npz", "index.html", "transforms.json", "aligned/"
+SUMMARY, MOVIES = "summary.png", ("overlay.mp4", "cutout.webm")
 _ORIGIN = f"{STATE}/origin.json"
 _FIGURES = "previews/figures/"
 
@@ -45,7 +44,7 @@ class Record:
         """Save the object. The old report goes, since its masks are about to be replaced."""
         folder = self.folder
         folder.discard(report.NAME)
-        for name in (PAGE, TRANSFORMS, *folder.names(CROPS)):
+        for name in (PAGE, TRANSFORMS, SUMMARY, *MOVIES, *folder.names(CROPS)):
             folder.discard(name)
         if folder.is_input(OBJECT):
             return
@@ -63,25 +62,24 @@ class Record:
             return Outcome(source, self.folder.root / name, entry["facts"])
         return None
 
-    def keep(
-        self, source: Source, image: Rgb, mask: Mask, key: str, facts: dict[str, Any]
-    ) -> Outcome:
+    def keep(self, source: Source, cut: Cut, key: str) -> Outcome:
         name = mask_name(source)
-        self.folder.write(page.preview_name(name), page.preview(image, mask), key)
+        self.folder.write(page.preview_name(name), cut.preview or b"", key)
         self.folder.write(
-            name, encode_mask(mask), key, facts=facts, image=source.name, image_sha256=source.digest
+            name, cut.png, key, facts=cut.facts, image=source.name, image_sha256=source.digest
         )
-        return Outcome(source, self.folder.root / name, facts)
+        return Outcome(source, self.folder.root / name, cut.facts)
 
     def finish(
         self,
         outcomes: Sequence[Outcome],
+        failures: Mapping[str, str],
         stored: StoredObject,
         settings: Mapping[str, Any],
         exports: dict[str, Any],
         captions: Sequence[str],
     ) -> None:
-        images, failed = [], []
+        images, failed = [], [{"image": name, "error": why} for name, why in failures.items()]
         for outcome in sorted(outcomes, key=lambda outcome: outcome.source.name):
             source = outcome.source
             if isinstance(outcome.mask, ReadError):
@@ -91,12 +89,13 @@ class Record:
             else:
                 facts = dict(sorted(outcome.facts.items()))
                 images.append({"image": source.name, "mask": mask_name(source), **facts})
-        self._follow_inputs()
+        self._follow_inputs({outcome.source.name for outcome in outcomes})
         pick = stored.header["pick"]
         content = report.Report(
             images, failed, {**settings, "pick": pick}, stored.header["things"], exports
         )
-        self.folder.write(PAGE, page.render_page(content, *self._figures(captions, pick)))
+        lead = next((name for name in (SUMMARY, MOVIES[0]) if self.folder.facts(name)), None)
+        self.folder.write(PAGE, page.render_page(content, lead, *self._figures(captions, pick)))
         self.folder.write(report.NAME, content.encode())
 
     def _figures(self, captions: Sequence[str], pick: int) -> tuple[str, list[page.Figure]]:
@@ -110,20 +109,18 @@ class Record:
         captions = [f"Object {number}: {use}" for number, use in enumerate(uses, 1)]
         return "These pictures have more than one thing in common", list(zip(captions, names))
 
-    def _follow_inputs(self) -> None:
+    def _follow_inputs(self, current: set[str]) -> None:
         """Note where the images are, and drop the masks of images since deleted from there."""
         root, output = self._root, self.folder.root
         if root is None:
             (output / _ORIGIN).unlink(missing_ok=True)
             return
-        if input_root(output) == root.resolve():
+        if root.is_file() or input_root(output) == root.resolve():
             for name in self.folder.names("masks/"):
                 facts = self.folder.facts(name)
-                if facts and not (root / facts["image"]).exists():
+                if facts and facts["image"] not in current and not (root / facts["image"]).exists():
                     self._discard_mask(name)
-        places = [str(root.resolve())]
-        if root.resolve().anchor == output.resolve().anchor:
-            places.append(os.path.relpath(root.resolve(), output.resolve()))
+        places = places_of(root, output)
         write_atomically(output / _ORIGIN, report.encode_json({"version": 1, "inputs": places}))
 
     def _discard_mask(self, name: str) -> None:
@@ -132,11 +129,8 @@ class Record:
 
 
 def input_root(output: Path) -> Path | None:
-    """The folder that the last run read, even if it has been moved along with the output."""
+    """The folder or video that the last run read, even if it has moved along with the output."""
     try:
-        places = json.loads((output / _ORIGIN).read_bytes())["inputs"]
-        return next(
-            ((output / place).resolve() for place in places if (output / place).is_dir()), None
-        )
+        return find_place(output, json.loads((output / _ORIGIN).read_bytes())["inputs"])
     except (OSError, ValueError, KeyError, TypeError):
         return None

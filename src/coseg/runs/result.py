@@ -1,6 +1,5 @@
 """What a run gives back in Python."""
 
-import base64
 from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
@@ -82,7 +81,7 @@ class Result:
             jpeg = page.preview(outcome.source.read().rgb, outcome.read_mask(), 60_000)
             cards.append(
                 '<figure style="display:inline-block;margin:4px"><img style="height:150px" '
-                f'src="data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"><figcaption>'
+                f'src="{page.data_uri(jpeg)}"><figcaption>'
                 f"{escape(outcome.source.name)}: {outcome.facts['score']:.2f}</figcaption></figure>"
             )
         found = f"Found in {sum(self.present)} of {len(self.names)} pictures; the least sure first."

@@ -1,6 +1,7 @@
 """`coseg.cosegment`: the main job."""
 
 from collections.abc import Iterable, Sequence
+from concurrent.futures import Executor
 
 from coseg import choices
 from coseg.choices import check_choice
@@ -32,6 +33,7 @@ def cosegment(
     background_penalty: float | None = None,
     export: str | Sequence[str] = (),
     export_options: ExportOptions | None = None,
+    scheduler: str | Executor | None = None,
     progress: bool = False,
 ) -> Result:
     """Cut out what a group of images has in common.
@@ -48,6 +50,7 @@ def cosegment(
     quality: the trade between speed and accuracy.
     model, device: a DINOv2 folder in place of the download, and an ONNX Runtime provider.
     export, export_options: formats to write below `output`.
+    scheduler: a Dask scheduler's address, or any `concurrent.futures` executor, to cut on.
     """
     job = Job(
         images,
@@ -75,4 +78,4 @@ def cosegment(
         divergence=divergence,
         background_penalty=background_penalty,
     )
-    return Result(*job.run(chosen, given, pick))
+    return Result(*job.run(chosen, given, pick, scheduler=scheduler))

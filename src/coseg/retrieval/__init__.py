@@ -1,0 +1,1 @@
+"""Search by shared object: describing pictures, a shortlist, and re-ranking it."""
