@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import accuracy, alignment, cuts, histogram, large, search, speed, video
+from benchmarks import accuracy, alignment, cuts, editor, histogram, large, search, speed, video
 
 BENCHMARKS = {
     "accuracy": accuracy.unguided,
@@ -28,6 +28,8 @@ BENCHMARKS = {
     "search": search.accuracy,
     "search-2006": search.paper_claim,
     "search-speed": search.speed,
+    "editor": editor.simulated_user,
+    "editor-speed": editor.latency,
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -9,6 +9,11 @@ from rich.console import Console
 Item = TypeVar("Item")
 
 
+def printable(message: str) -> str:
+    """Control characters in a file's name are shown, never obeyed."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in message)
+
+
 class Progress:
     def __init__(self, shown: bool) -> None:
         self._console = Console(stderr=True, quiet=not shown)
@@ -24,4 +29,4 @@ class Progress:
             yield from display.track(items, total, description=description)
 
     def say(self, message: str) -> None:
-        self._console.print(message, markup=False, highlight=False)
+        self._console.print(printable(message), markup=False, highlight=False)

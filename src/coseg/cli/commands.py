@@ -76,6 +76,27 @@ def segment(
     show.summarise(coseg.cosegment(inputs, **keywords, progress=True), output)
 
 
+@app.command(epilog="Example: coseg edit photos/ -o out")
+def edit(
+    inputs: opt.Inputs,
+    output: opt.Output,
+    port: Annotated[int, Option(metavar="N", help="0 takes any free port.")] = 0,
+    browser: Annotated[bool, Option(help="Open the page.")] = True,
+    examples: opt.Examples = None,
+    strokes: opt.Strokes = None,
+    box: opt.Boxes = None,
+    quality: opt.Quality = "balanced",
+    model: opt.Model = None,
+    device: opt.Device = "cpu",
+) -> None:
+    """Correct one picture in the browser, and watch the others follow. Ctrl-C ends it."""
+    keywords = _given(locals(), "inputs", "port", "browser")
+    from coseg.editor.server import serve
+    from coseg.editor.session import Session
+
+    serve(Session(inputs, **keywords, progress=True), port, browser, show.say)
+
+
 @app.command(epilog="Example: coseg align photos/ -o out --keypoints points.csv")
 @opt.with_export_options
 def align(

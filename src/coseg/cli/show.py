@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from coseg.progress import printable
+
 if TYPE_CHECKING:
     from coseg.runs.evaluate import Evaluation
     from coseg.runs.result import Result
@@ -14,9 +16,7 @@ if TYPE_CHECKING:
 
 
 def say(message: str, *, error: bool = False) -> None:
-    """Print text. Control characters in a file's name are shown, never obeyed."""
-    shown = (c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in message)
-    typer.echo("".join(shown), err=error)
+    typer.echo(printable(message), err=error)
 
 
 def complain(message: str) -> None:

@@ -1,5 +1,7 @@
 """Find a learned thing in one picture: glance, zoom in, cut, and lift to full size."""
 
+import math
+
 import numpy as np
 
 from coseg.arrays import Array, Mask, sigmoid
@@ -7,13 +9,13 @@ from coseg.cut.lift import lift_mask
 from coseg.discovery.hints import correct, read_hints
 from coseg.discovery.lookalikes import drop_look_alikes
 from coseg.discovery.model import Thing
-from coseg.discovery.outline import cut_outline, enlarge
+from coseg.discovery.outline import Outliner, enlarge
 from coseg.discovery.settings import Settings
 from coseg.discovery.view import View
 from coseg.features.deep import Backbone
 from coseg.guidance import Found, Picture
 from coseg.metrics import jaccard
-from coseg.resize import bounding_window, resize, scale_window, snapped
+from coseg.resize import Window, bounding_window, resize, scale_window, snapped
 
 _ZOOM_MARGIN = 1
 _ZOOM_STEP = 3  # When the object changes a little, the window stays and its features are cached.
@@ -30,37 +32,51 @@ def find(
     mask = np.zeros(picture.shape, bool)
     if guidance.example is not None:
         return Found(guidance.enforce(mask, True, False), 1.0)
-    glance = _scores(thing, overview, picture.prior, settings)
-    if glance.max() < settings.worth_a_look and not guidance.points_at_object:
+    if not (closer := look_closer(thing, picture, overview, backbone, settings)):
         return Found(mask, 1.0)
+    window, view = closer
+    scores = _scores(
+        thing, view, picture.prior if view is overview else view.picture.prior, settings
+    )
+    peak = peak_of(scores)
+    if peak < settings.least_peak and not guidance.points_at_object:
+        return Found(mask, float(2 * sigmoid(8 * np.array(settings.least_peak - peak)) - 1))
+    outline, score = outline_of(thing, view, scores, Outliner(view.picture.rgb, settings), settings)
+    mask[window] = lift_mask(outline, picture.rgb[window])
+    return Found(guidance.enforce(mask, True, False), score)
 
+
+def look_closer(
+    thing: Thing, picture: Picture, overview: View, backbone: Backbone, settings: Settings
+) -> tuple[Window, View] | None:
+    """Where the thing seems to be, and a view of that window. None if it is plainly absent."""
+    glance = _scores(thing, overview, picture.prior, settings)
+    if glance.max() < settings.worth_a_look and not picture.guidance.points_at_object:
+        return None
     stroked = (read_hints(overview).label > 0).reshape(glance.shape)
     likely = bounding_window((glance > _threshold(glance)) | stroked, _ZOOM_MARGIN)
     likely = snapped(likely, glance.shape, _ZOOM_STEP)
     window = scale_window(likely, glance.shape, picture.shape)
-    seen = glance[likely].size
+    seen, close = glance[likely].size, picture.cropped(window)
     count = min(
         settings.zoom_patches,
         max(_LEAST_PATCHES, settings.zoom_gain * seen),
-        mask[window].size // _LEAST_PATCH_PIXELS,
+        math.prod(close.shape) // _LEAST_PATCH_PIXELS,
     )
-    if count >= _WORTH_ZOOMING * seen:
-        view = View(
-            picture.cropped(window).shrunk(settings.cut_pixels), backbone, max(count, 16), settings
-        )
-        scores = _scores(thing, view, view.picture.prior, settings)
-    else:
-        window, view, scores = (slice(None), slice(None)), overview, glance
-    peak = peak_of(scores)
-    if peak < settings.least_peak and not guidance.points_at_object:
-        return Found(mask, float(2 * sigmoid(8 * np.array(settings.least_peak - peak)) - 1))
+    if count < _WORTH_ZOOMING * seen:
+        return (slice(None), slice(None)), overview
+    return window, View(close.shrunk(settings.cut_pixels), backbone, max(count, 16), settings)
 
-    scores -= _threshold(scores)
-    outline = cut_outline(view.picture, scores, settings)
-    if not guidance.points_at_object:
+
+def outline_of(
+    thing: Thing | None, view: View, scores: Array, outliner: Outliner, settings: Settings
+) -> tuple[Mask, float]:
+    """The object's pixels in a view that holds it, and how sure they are."""
+    scores = scores - _threshold(scores)
+    outline = outliner.cut(scores, view.picture.guidance)
+    if thing:
         outline = drop_look_alikes(outline, view, thing.signature, settings)
-    mask[window] = lift_mask(outline, picture.rgb[window])
-    return Found(guidance.enforce(mask, True, False), sureness(outline, scores))
+    return outline, sureness(outline, scores)
 
 
 def _scores(thing: Thing, view: View, prior: Array | None, settings: Settings) -> Array:

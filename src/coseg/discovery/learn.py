@@ -19,12 +19,17 @@ _SHARPNESS = 8
 _MOST_THINGS = 4
 
 
-def learn(views: Sequence[View], settings: Settings, map_: Map = map) -> list[Thing]:
-    """The common object, then the runners-up. The list is empty if nothing is shared."""
+def learn(
+    views: Sequence[View], settings: Settings, map_: Map = map, preferred: Classifier | None = None
+) -> list[Thing]:
+    """The common object, then the runners-up. The list is empty if nothing is shared.
+
+    `preferred` is an object that the user chose before. Guidance then only refines it.
+    """
     group = _Group(views, settings, map_)
-    candidates = group.candidates()
+    candidates = [*filter(None, [preferred]), *group.candidates()]
     if any(view.picture.guidance.given for view in views):
-        candidates = group.guided(candidates)
+        candidates = group.guided(candidates[:1] if preferred else candidates) + candidates
     return [
         Thing(classifier, colour_signature(views, group.scores(classifier)))
         for classifier in group.different(candidates)[:_MOST_THINGS]
@@ -54,7 +59,7 @@ class _Group:
         return found
 
     def guided(self, candidates: list[Classifier]) -> list[Classifier]:
-        """Put the object that the guidance means in front of the unguided candidates."""
+        """The object that the guidance means, if any, grown from the candidate that fits best."""
         views, settings = self.views, self.settings
         hints = [read_hints(view) for view in views]
         pointing = [i for i, view in enumerate(views) if view.picture.guidance.points_at_object]
@@ -78,7 +83,7 @@ class _Group:
             beliefs = [sigmoid(_SHARPNESS * score) for score in self.scores(classifier)]
             beliefs = [hint.applied_to(belief) for hint, belief in zip(hints, beliefs)]
             classifier = self.trainer.fit(beliefs, importance)
-        return [classifier, *candidates]
+        return [classifier]
 
     def different(self, candidates: list[Classifier]) -> list[Classifier]:
         """Leave out the runners-up that are rare, or much the same as an earlier candidate."""

@@ -8,6 +8,7 @@ import numpy as np
 from coseg.arrays import Array, Mask
 from coseg.discovery.settings import Settings
 from coseg.discovery.view import View
+from coseg.guidance import OBJECT
 
 
 def colour_signature(views: Sequence[View], scores: Sequence[Array]) -> Array:
@@ -28,8 +29,9 @@ def colour_signature(views: Sequence[View], scores: Sequence[Array]) -> Array:
 
 def drop_look_alikes(mask: Mask, view: View, signature: Array, settings: Settings) -> Mask:
     """Remove the pieces of a mask that have far less of the signature than the best piece."""
+    guidance = view.picture.guidance
     count, pieces, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
-    if count <= 2 or signature.sum() < settings.least_signature:
+    if count <= 2 or signature.sum() < settings.least_signature or guidance.boxes is not None:
         return mask
     areas = stats[:, cv2.CC_STAT_AREA]
     sizeable = [n for n in range(1, count) if areas[n] >= 2 * mask.size / len(view)]
@@ -39,4 +41,6 @@ def drop_look_alikes(mask: Mask, view: View, signature: Array, settings: Setting
         shared[number] = np.minimum(np.average(view.colours, 0, weights), signature).sum()
     keep = np.arange(count) > 0
     keep[sizeable] = shared[sizeable] >= settings.look_alike * shared.max()
+    if guidance.strokes is not None:
+        keep[pieces[mask & (guidance.strokes == OBJECT)]] = True
     return keep[np.asarray(pieces, np.int32)]

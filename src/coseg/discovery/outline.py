@@ -3,13 +3,13 @@
 import cv2
 import numpy as np
 
-from coseg.arrays import Array, Bins, Mask, Shape, sigmoid
+from coseg.arrays import Array, Bins, Mask, Rgb, Shape, sigmoid
 from coseg.cut.edges import EIGHT, contrast_edges
 from coseg.cut.grid import GridCut
 from coseg.discovery.settings import Settings
 from coseg.features.codebook import learn_words, nearest_words
 from coseg.features.colour import to_lab
-from coseg.guidance import Picture
+from coseg.guidance import Guidance, Picture
 from coseg.kernel import kernel
 from coseg.resize import signed_distance
 
@@ -29,33 +29,50 @@ def cut_outline(
 
     `bias` is whatever else speaks for each pixel, in log odds.
     """
-    guidance = picture.guidance
-    smooth = enlarge(scores, picture.shape)
-    rough = guidance.enforce(smooth > 0, True, False)
-    if rough.all() or not rough.any():
-        return rough
-    patch = (rough.size / scores.size) ** 0.5
-    depth = signed_distance(rough) / np.float32(patch)
-    prior = np.clip(depth - settings.pull, -8, settings.depth_cap)
-    prior += settings.score_weight * np.clip(smooth, -1, 1)
-    if bias is not None:
-        prior += bias
+    return Outliner(picture.rgb, settings).cut(scores, picture.guidance, bias)
 
-    lab = to_lab(picture.rgb)
-    colours = _LocalColours(lab, depth > -2, scores.shape, settings)
-    cut = GridCut(contrast_edges(lab, EIGHT, floor=settings.edge_floor, gain=settings.edge_gain))
 
-    # Scores spill furthest over plain sky or water. Colours met there are not the object's.
-    barrier = _barrier(lab, rough, 1 / patch)
-    plain = np.exp(-np.minimum((barrier / settings.flat_colour) ** 2, 30))
-    inside = rough * sigmoid(4 * (depth - settings.pull)) * (1 - 0.95 * plain)
-    mask = rough
-    for spill in settings.spill:
-        mask = cut.solve(guidance.constrain(-prior - colours.evidence(inside, ~mask, spill)))
-        if not mask.any():
+class Outliner:
+    """Keeps a picture's palette and flow, so that cuts after the first are cheap."""
+
+    def __init__(self, image: Rgb, settings: Settings) -> None:
+        self._lab, self._settings = to_lab(image), settings
+        floor, gain = settings.edge_floor, settings.edge_gain
+        self._cut = GridCut(contrast_edges(self._lab, EIGHT, floor=floor, gain=gain))
+        self._colours: _LocalColours | None = None
+
+    def warm_up(self, scores: Array) -> None:
+        """Prepare for cuts that may stray anywhere from these scores."""
+        everywhere = np.ones(self._cut.shape, bool)
+        self._colours = _LocalColours(self._lab, everywhere, scores.shape, self._settings)
+        self.cut(scores, Guidance())
+
+    def cut(self, scores: Array, guidance: Guidance, bias: Array | None = None) -> Mask:
+        lab, settings = self._lab, self._settings
+        smooth = enlarge(scores, lab.shape)
+        rough = guidance.enforce(smooth > 0, True, False)
+        if rough.all() or not rough.any():
             return rough
-        inside = mask
-    return mask
+        patch = (rough.size / scores.size) ** 0.5
+        depth = signed_distance(rough) / np.float32(patch)
+        prior = np.clip(depth - settings.pull, -8, settings.depth_cap)
+        prior += settings.score_weight * np.clip(smooth, -1, 1)
+        if bias is not None:
+            prior += bias
+        colours = self._colours or _LocalColours(lab, depth > -2, scores.shape, settings)
+
+        # Scores spill furthest over plain sky or water. Colours met there are not the object's.
+        barrier = _barrier(lab, rough, 1 / patch)
+        plain = np.exp(-np.minimum((barrier / settings.flat_colour) ** 2, 30))
+        inside = rough * sigmoid(4 * (depth - settings.pull)) * (1 - 0.95 * plain)
+        mask = rough
+        for spill in settings.spill:
+            evidence = colours.evidence(inside, ~mask, spill)
+            mask = self._cut.solve(guidance.constrain(-prior - evidence))
+            if not mask.any():
+                return rough
+            inside = mask
+        return mask
 
 
 class _LocalColours:

@@ -1,5 +1,7 @@
 """One picture as a graph of patches."""
 
+from copy import copy
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -8,7 +10,7 @@ from coseg.arrays import Array, Shape
 from coseg.discovery.settings import Settings
 from coseg.features.colour import patch_histograms
 from coseg.features.deep import Backbone
-from coseg.guidance import Picture
+from coseg.guidance import Guidance, Picture
 from coseg.resize import coverage
 
 
@@ -28,6 +30,12 @@ class View:
 
     def __len__(self) -> int:
         return len(self.deep)
+
+    def guided(self, guidance: Guidance) -> "View":
+        """The same features under other guidance."""
+        twin = copy(self)
+        twin.picture = replace(self.picture, guidance=guidance)
+        return twin
 
     def vectors(self, colour_weight: float) -> Array:
         """Deep features beside colour, whose dot products are Bhattacharyya coefficients."""

@@ -13,6 +13,7 @@ from coseg.congealing.window import similarity
 from coseg.errors import ReadError, UsageError
 from coseg.files.atomic import digest
 from coseg.files.keypoints import KeyPoint, read_keypoints
+from coseg.files.marks import Marks
 from coseg.files.masks import mask_from, strokes_from
 from coseg.files.sources import ImageLike, PathLike, Source, find_images, folded
 from coseg.guidance import Box, Guidance, Picture
@@ -31,6 +32,10 @@ class Guided:
     strokes: Source | None = None
     boxes: list[Box] = field(default_factory=list)
     pose: Array | None = None
+    marks: Marks = field(default_factory=Marks)
+    """From the editor. They come on top of the rest."""
+    accepted: Source | None = None
+    """The mask that the marks call right."""
 
     @property
     def layers(self) -> list[Source]:
@@ -38,7 +43,7 @@ class Guided:
 
     @property
     def has_guidance(self) -> bool:
-        return bool(self.layers or self.boxes)
+        return bool(self.layers or self.boxes or self.marks)
 
     @property
     def digest(self) -> str:
@@ -48,6 +53,7 @@ class Guided:
             layers,
             sorted(self.boxes),
             None if self.pose is None else self.pose.tolist(),
+            self.marks,
         )
 
     def read(self) -> Picture:
@@ -57,6 +63,9 @@ class Guided:
         )
 
     def guidance(self) -> Guidance:
+        if self.accepted:
+            with self.accepted.open() as image:
+                return Guidance(mask_from(image))
         example = strokes = boxes = None
         if self.example:
             with self.example.open() as image:
@@ -68,7 +77,11 @@ class Guided:
             boxes = np.zeros(self.source.shape, bool)
             for left, top, right, bottom in self.boxes:
                 boxes[max(top, 0) : bottom, max(left, 0) : right] = True
-        return Guidance(example, strokes if strokes is not None and strokes.any() else None, boxes)
+        given = Guidance(example, strokes if strokes is not None and strokes.any() else None, boxes)
+        if not self.marks:
+            return given
+        height, width = self.source.shape
+        return self.marks.drawn_on(given, (slice(0, height), slice(0, width)), (height, width))
 
 
 def attach_guidance(

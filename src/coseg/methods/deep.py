@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from coseg.discovery.view import View
 from coseg.errors import UsageError
 from coseg.features.colour import BINS
 from coseg.features.deep import Backbone
+from coseg.files.atomic import digest
+from coseg.files.marks import Action
 from coseg.files.objects import StoredObject
 from coseg.files.page import overlay, side_by_side
 from coseg.guidance import Found, Map, Picture
@@ -34,7 +37,7 @@ def _glimpse(thing: Thing, views: Sequence[View]) -> Rgb:
 
 class DeepMethod:
     def __init__(self, backbone: Backbone, settings: Settings) -> None:
-        self.settings = {
+        self.settings: dict[str, Any] = {
             "method": "auto",
             "model": backbone.identity,
             "constants": asdict(settings),
@@ -42,6 +45,18 @@ class DeepMethod:
         self.sample_size = settings.sample
         self.backbone, self.constants = backbone, settings
         self._sample_views: dict[str, View] = {}
+        self._preferred: Classifier | None = None
+
+    def prefer(self, pick: Action | None) -> None:
+        """Learn the runner-up that was chosen in the editor, if this model described it."""
+        self._preferred = None
+        self.settings.pop("preferred", None)
+        if pick and (pick["model"], len(pick["weights"])) == (
+            self.backbone.identity,
+            self.backbone.width + BINS,
+        ):
+            self._preferred = Classifier(np.array(pick["weights"], np.float32), pick["bias"])
+            self.settings["preferred"] = digest(pick["weights"], pick["bias"])
 
     def view(self, picture: Picture) -> View:
         overview = picture.shrunk()
@@ -50,8 +65,8 @@ class DeepMethod:
 
     def learn(self, pictures: Sequence[Picture], map_: Map) -> Learned:
         views = list(map_(self.view, pictures))
-        self._sample_views |= {pixel_digest(view.picture): view for view in views}
-        things = learn(views, self.constants, map_)
+        self._sample_views = {pixel_digest(view.picture): view for view in views}
+        things = learn(views, self.constants, map_, self._preferred)
         header = {"method": "auto", "model": self.backbone.identity, "things": len(things)}
         arrays = {
             "weights": np.array([thing.classifier.weights for thing in things], np.float32),

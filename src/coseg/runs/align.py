@@ -23,7 +23,8 @@ from coseg.methods.align import AlignMethod
 from coseg.methods.entropy import EntropyMethod
 from coseg.methods.stacks import CAPTIONS, CROP_SIDE
 from coseg.runs.configure import deep_method
-from coseg.runs.job import Job, saved_object
+from coseg.runs.job import Job
+from coseg.runs.objects import saved_object
 from coseg.runs.record import CROPS, TRANSFORMS
 from coseg.runs.result import Outcome, Result
 

@@ -25,6 +25,10 @@ def mask_name(source: Source) -> str:
     return f"masks/{source.stem}.png"
 
 
+def figure_name(number: int) -> str:
+    return f"{_FIGURES}{number}.jpg"
+
+
 class Record:
     def __init__(
         self, output: Path, sources: Sequence[Source], root: Path | None, inputs: Sequence[Path]
@@ -52,7 +56,7 @@ class Record:
             for name in folder.names(_FIGURES):
                 folder.discard(name)
         for number, figure in enumerate(learned.figures, 1):
-            folder.write(f"{_FIGURES}{number}.jpg", page.encode_preview(figure))
+            folder.write(figure_name(number), page.encode_preview(figure))
         folder.write(OBJECT, stored.encode(), key)
 
     def recall(self, source: Source, key: str) -> Outcome | None:

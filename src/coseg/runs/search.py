@@ -28,7 +28,8 @@ from coseg.retrieval.settings import SearchSettings
 from coseg.retrieval.shortlist import shortlist
 from coseg.runs.configure import backbone
 from coseg.runs.indexing import Changes, check_model, update_index
-from coseg.runs.job import named_paths, picked, saved_object, using_object
+from coseg.runs.job import named_paths
+from coseg.runs.objects import picked, saved_object, using_object
 from coseg.runs.workers import batch_map, parallel_map
 
 PAGE = "search.html"

@@ -10,7 +10,8 @@ from coseg.files.guides import Boxes, PerImage
 from coseg.files.objects import StoredObject
 from coseg.files.sources import ImageLike, PathLike
 from coseg.runs.configure import segment_method
-from coseg.runs.job import Job, saved_object
+from coseg.runs.job import Job
+from coseg.runs.objects import saved_object
 from coseg.runs.result import Result
 
 

@@ -25,9 +25,11 @@ from coseg.methods import Finder, Learned, Method
 from coseg.methods.histogram import HistogramMethod
 from coseg.runs.configure import deep_method
 from coseg.runs.cutting import Cut
-from coseg.runs.job import Job, named_paths, saved_object
+from coseg.runs.job import Job, named_paths
+from coseg.runs.objects import saved_object
 from coseg.runs.record import MOVIES
 from coseg.runs.result import Outcome, Result
+from coseg.runs.sample import content_of
 from coseg.video.settings import TrackSettings
 from coseg.video.subject import moving_pieces, with_motion
 from coseg.video.tracker import Tracker
@@ -149,7 +151,7 @@ class _ClipJob(Job):
     def apply(
         self, method: Method, stored: StoredObject, finder: Finder, map_: Map
     ) -> list[Outcome]:
-        key = digest(self.object_key(method, stored), self.content_key(map_))
+        key = digest(self.object_key(method, stored), list(map_(content_of, self.items)))
         if self.record:
             recalled = [self.record.recall(item.source, key) for item in self.items]
             if all(recalled):

@@ -20,10 +20,10 @@ _CONNECT_SECONDS = 10
 
 
 @contextmanager
-def parallel_map() -> Iterator[Map]:
+def parallel_map(spare: int = 0) -> Iterator[Map]:
     """A `map` over all cores. Each task runs on one, so results do not depend on their number."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    pool = ThreadPoolExecutor(min(cores or 1, _MOST_THREADS))
+    pool = ThreadPoolExecutor(min(max((cores or 1) - spare, 1), _MOST_THREADS))
     with threadpool_limits(1, "blas"):
         try:
             yield partial(_bounded_map, pool)

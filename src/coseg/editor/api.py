@@ -1,0 +1,121 @@
+"""The page's view of a session. Pictures are asked for by number, never by path."""
+
+import base64
+import io
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import cv2
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.staticfiles import StaticFiles
+from PIL import Image
+from pydantic import TypeAdapter, ValidationError
+
+from coseg.arrays import Mask
+from coseg.editor.session import Conflict, Session
+from coseg.errors import CosegError, UsageError
+from coseg.exports.options import FORMATS, ExportOptions
+from coseg.files.images import encode
+from coseg.files.masks import decode_mask
+from coseg.files.page import preview_name
+from coseg.resize import shrink
+from coseg.runs.record import figure_name, mask_name
+
+_SHOWN_PIXELS = 16_000_000  # The largest canvas that tablets draw.
+_STATIC = Path(__file__).parent / "static"
+
+
+async def _json_object(request: Request) -> dict[str, Any]:
+    try:
+        return dict(json.loads(await request.body()).items())
+    except (ValueError, AttributeError, RecursionError) as error:
+        raise UsageError("The request is not a JSON object.") from error
+
+
+Body = Annotated[dict[str, Any], Depends(_json_object)]
+
+
+def make_app(session: Session) -> FastAPI:
+    app = FastAPI(openapi_url=None)
+
+    @app.exception_handler(CosegError)
+    @app.exception_handler(OSError)
+    def refuse(_: Request, error: Exception) -> Response:
+        status = 409 if isinstance(error, Conflict) else 400
+        return Response(str(error).encode(errors="replace"), status, media_type="text/plain")
+
+    @app.get("/api/state")
+    def state(since: int = 0) -> Response:
+        return _json(session.state(since) | {"formats": FORMATS})
+
+    @app.get("/api/pictures/{number}/image")
+    def image(number: int) -> Response:
+        shown = shrink(session.open(session.index(number)).rgb, _SHOWN_PIXELS)
+        return Response(
+            encode(shown, ".jpg", cv2.IMWRITE_JPEG_QUALITY, 92), media_type="image/jpeg"
+        )
+
+    @app.get("/api/pictures/{number}")
+    def picture(number: int) -> Response:
+        png, version = session.mask(session.index(number))
+        item = session.job.items[number]
+        height, width = item.source.shape
+        panes = []
+        if png:
+            shown = shrink(decode_mask(png).view("u1") * 255, _SHOWN_PIXELS) > 127
+            panes.append({"box": [0, 0, width, height], "png": stencil(shown)})
+        marks = asdict(item.marks)
+        return _json(
+            {"width": width, "height": height, "version": version, "panes": panes, **marks}
+        )
+
+    @app.get("/api/pictures/{number}/preview")
+    def preview(number: int) -> Response:
+        return jpeg(preview_name(mask_name(session.job.items[session.index(number)].source)))
+
+    @app.get("/api/objects/{number}")
+    def runner_up(number: int) -> Response:
+        return jpeg(figure_name(number))
+
+    def jpeg(name: str) -> Response:
+        return Response((session.output / name).read_bytes(), media_type="image/jpeg")
+
+    @app.post("/api/actions")
+    def act(request: Body) -> Response:
+        index, sketch, revision = session.act(request)
+        panes = [
+            {"box": [columns.start, rows.start, columns.stop, rows.stop], "png": stencil(mask)}
+            for (rows, columns), mask in (sketch.panes if sketch else ())
+        ]
+        return _json({"id": index, "panes": panes if sketch else None, "revision": revision})
+
+    @app.post("/api/export")
+    def export(request: Body) -> Response:
+        try:
+            names = TypeAdapter(list[str]).validate_python(request.get("formats"))
+            options = TypeAdapter(ExportOptions).validate_python(request.get("options", {}))
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise UsageError(first["msg"].removeprefix("Value error, ")) from error
+        if not names:
+            raise UsageError("Choose at least one format.")
+        failures = session.export(names, options)
+        folders = [str(session.output.absolute() / "exports" / name) for name in names]
+        return _json({"folders": folders, "failures": list(failures.values())})
+
+    app.mount("/", StaticFiles(directory=_STATIC, html=True))
+    return app
+
+
+def _json(value: Any) -> Response:
+    # Escaped to ASCII, since a file's name need not be valid Unicode.
+    return Response(json.dumps(value), media_type="application/json")
+
+
+def stencil(mask: Mask) -> str:
+    """A mask as a picture that is transparent off the object."""
+    buffer = io.BytesIO()
+    Image.fromarray(mask).save(buffer, "PNG", transparency=0, compress_level=1)
+    return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
