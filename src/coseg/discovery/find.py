@@ -2,19 +2,19 @@
 
 import math
 
+import cv2
 import numpy as np
 
 from coseg.arrays import Array, Mask, sigmoid
 from coseg.cut.lift import lift_mask
 from coseg.discovery.hints import correct, read_hints
-from coseg.discovery.lookalikes import drop_look_alikes
 from coseg.discovery.model import Thing
 from coseg.discovery.outline import Outliner, enlarge
 from coseg.discovery.settings import Settings
+from coseg.discovery.strokes import mend
 from coseg.discovery.view import View
 from coseg.features.deep import Backbone
 from coseg.guidance import Found, Picture
-from coseg.metrics import jaccard
 from coseg.resize import Window, bounding_window, resize, scale_window, snapped
 
 _ZOOM_MARGIN = 1
@@ -74,9 +74,10 @@ def outline_of(
     """The object's pixels in a view that holds it, and how sure they are."""
     scores = scores - _threshold(scores)
     outline = outliner.cut(scores, view.picture.guidance)
+    doubt = 0.0
     if thing:
-        outline = drop_look_alikes(outline, view, thing.signature, settings)
-    return outline, sureness(outline, scores)
+        outline, doubt = thing.livery.own_part(outline, view, settings)
+    return outline, sureness(outline, scores) * (1 - doubt / 2)
 
 
 def _scores(thing: Thing, view: View, prior: Array | None, settings: Settings) -> Array:
@@ -88,7 +89,8 @@ def _scores(thing: Thing, view: View, prior: Array | None, settings: Settings) -
 
 def guided_scores(scores: Array, view: View, settings: Settings) -> Array:
     """A grid of the scores, bent to agree with the view's own guidance."""
-    scores = correct(view, scores.flatten(), read_hints(view), settings)
+    scores = correct(view, scores.flatten(), read_hints(view, strokes=False), settings)
+    scores = mend(view, scores, settings)
     opaque = view.picture.guidance.opaque
     if opaque is not None:
         scores[view.covered(opaque) == 0] = -1
@@ -105,10 +107,10 @@ def _threshold(scores: Array) -> float:
 
 
 def sureness(outline: Mask, scores: Array) -> float:
-    """High where the scores are decisive and the colours agree with them."""
+    """High where the scores are decisive, and little of the object is thin."""
     smooth = enlarge(scores, outline.shape)
-    belief = sigmoid(4 * smooth)
-    decisive = float(
-        belief[outline].sum() / (outline.sum() + belief[~outline & (smooth > -0.5)].sum() + 1e-6)
-    )
-    return (decisive + jaccard(outline, smooth > 0)) / 2
+    decisive = np.count_nonzero(smooth > 0.4) / max(np.count_nonzero(smooth > -0.4), 1)
+    width = 2 * round(0.3 * (outline.size / scores.size) ** 0.5) + 1
+    core = cv2.erode(outline.view(np.uint8), np.ones((width, width), np.uint8))
+    solid = np.count_nonzero(core) / max(np.count_nonzero(outline), 1)
+    return float(decisive * solid) ** 0.5

@@ -28,7 +28,7 @@ def labels_of(view: View, mask: Mask) -> Array:
     return np.minimum(1, 2 * view.covered(mask))
 
 
-def read_hints(view: View) -> Hints:
+def read_hints(view: View, *, strokes: bool = True) -> Hints:
     guidance = view.picture.guidance
     known, label = np.zeros(len(view), bool), np.zeros(len(view), np.float32)
     if guidance.boxes is not None:
@@ -36,7 +36,7 @@ def read_hints(view: View) -> Hints:
     if guidance.example is not None:
         known[:] = True
         label = labels_of(view, guidance.example)
-    if guidance.strokes is not None:
+    if strokes and guidance.strokes is not None:
         on, off = (
             touched(guidance.strokes == kind, view.shape).ravel() for kind in (OBJECT, BACKGROUND)
         )
@@ -61,19 +61,23 @@ def guess_from_hints(view: View, hints: Hints, settings: Settings) -> Array:
 
 
 def correct(view: View, scores: Array, hints: Hints, settings: Settings) -> Array:
-    """Bend scores to agree with the hints, and carry the change to similar patches nearby.
-
-    This is Gaussian process regression with the scores as the prior mean.
-    """
-    if not hints.known.any():
+    """Bend scores to agree with the hints, and carry the change far, to all that is similar."""
+    if not (known := hints.known).any():
         return scores
-    known = hints.known
-    places = np.indices(view.shape, np.float32).reshape(2, -1).T
-    apart = np.linalg.norm(places[:, None] - places[known], axis=2)
-    nearness = np.exp(-apart / settings.stroke_reach)
+    nearness = np.exp(-distances(view, known) / settings.stroke_reach)
     likeness = np.exp((view.similarity[:, known] - 1) / settings.stroke_temperature)
-    covariance = likeness * (0.5 + 0.5 * nearness)
     errors = 2 * hints.label[known] - 1 - np.clip(scores[known], -1, 1)
-    noise = 0.1 * np.eye(len(errors))
-    change = covariance @ np.linalg.solve(covariance[known] + noise, errors)
-    return (scores + (change + view.smooth(change)) / 2).astype(np.float32)
+    change = regress(likeness * (0.5 + 0.5 * nearness), known, errors)
+    return scores + (change + view.smooth(change)) / 2
+
+
+def regress(covariance: Array, known: Mask, errors: Array) -> Array:
+    """Gaussian process regression, given each patch's covariance with the known ones."""
+    weights = np.linalg.solve(covariance[known] + 0.1 * np.eye(len(errors)), errors)
+    return (covariance @ weights).astype(np.float32)
+
+
+def distances(view: View, known: Mask) -> Array:
+    """From every patch to each known one."""
+    rows, columns = np.indices(view.shape, np.float32).reshape(2, -1)
+    return np.hypot(rows[:, None] - rows[known], columns[:, None] - columns[known])

@@ -4,18 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from coseg.arrays import Array, Mask, sigmoid
+from coseg.arrays import Array, Mask
 from coseg.discovery.evidence import Evidence, gather_evidence
-from coseg.discovery.hints import guess_from_hints, read_hints
-from coseg.discovery.lookalikes import colour_signature
-from coseg.discovery.model import Classifier, Thing, Trainer
+from coseg.discovery.guided import learn_guided
+from coseg.discovery.lookalikes import Livery
+from coseg.discovery.model import Classifier, Thing, Trainer, belief_in
 from coseg.discovery.parts import split
 from coseg.discovery.settings import Settings
 from coseg.discovery.view import View
 from coseg.guidance import Map
 from coseg.metrics import jaccard
 
-_SHARPNESS = 8
 _MOST_THINGS = 4
 
 
@@ -28,11 +27,16 @@ def learn(
     """
     group = _Group(views, settings, map_)
     candidates = [*filter(None, [preferred]), *group.candidates()]
-    if any(view.picture.guidance.given for view in views):
-        candidates = group.guided(candidates[:1] if preferred else candidates) + candidates
+    rejected = {}
+    starts = candidates[:1] if preferred else candidates
+    is_guided = any(view.picture.guidance.given for view in views)
+    if is_guided and (guided := learn_guided(views, starts, settings, map_)):
+        candidates.insert(0, guided[0])
+        rejected[0] = guided[1]
+    nothing = [np.zeros(len(view), bool) for view in views]
     return [
-        Thing(classifier, colour_signature(views, group.scores(classifier)))
-        for classifier in group.different(candidates)[:_MOST_THINGS]
+        Thing(each, Livery.learn(views, group.scores(each), rejected.get(rank, nothing), settings))
+        for rank, each in enumerate(group.different(candidates)[:_MOST_THINGS])
     ]
 
 
@@ -53,37 +57,10 @@ class _Group:
             return []
         whole = self._grow(self.evidence)
         found = self._divide(whole, depth=2)
-        rest = self.evidence.without([sigmoid(_SHARPNESS * (s + 0.3)) for s in self.scores(whole)])
+        rest = self.evidence.without([belief_in(s + 0.3) for s in self.scores(whole)])
         if rest.strength() > max(self.settings.least_shared, 0.7 * self.evidence.strength()):
             found.append(self._grow(rest))
         return found
-
-    def guided(self, candidates: list[Classifier]) -> list[Classifier]:
-        """The object that the guidance means, if any, grown from the candidate that fits best."""
-        views, settings = self.views, self.settings
-        hints = [read_hints(view) for view in views]
-        pointing = [i for i, view in enumerate(views) if view.picture.guidance.points_at_object]
-        guesses = {i: guess_from_hints(views[i], hints[i], settings) for i in pointing}
-        if not (guesses or candidates):
-            return []
-
-        def agreement(classifier: Classifier) -> float:
-            overlaps = [jaccard(classifier.scores(views[i]) > 0, guesses[i] > 0.5) for i in guesses]
-            return float(np.mean(overlaps or [1]))
-
-        start = max(candidates, key=agreement, default=None)
-        if start is None or (guesses and len(views) == 1) or agreement(start) < 0.3:
-            start = Trainer([views[i] for i in guesses], settings).fit(list(guesses.values()))
-
-        known = sum(hint.known.sum() for hint in hints)
-        boost = np.clip(settings.guided_share * sum(map(len, views)) / max(known, 1), 1, 30)
-        importance = [np.where(hint.known, boost, 1) for hint in hints]
-        classifier = start
-        for _ in range(settings.guided_rounds):
-            beliefs = [sigmoid(_SHARPNESS * score) for score in self.scores(classifier)]
-            beliefs = [hint.applied_to(belief) for hint, belief in zip(hints, beliefs)]
-            classifier = self.trainer.fit(beliefs, importance)
-        return [classifier]
 
     def different(self, candidates: list[Classifier]) -> list[Classifier]:
         """Leave out the runners-up that are rare, or much the same as an earlier candidate."""
@@ -105,7 +82,7 @@ class _Group:
         classifier = self.trainer.fit(evidence.seeds(settings))
         for _ in range(settings.rounds - 1):
             beliefs = [
-                sigmoid(_SHARPNESS * (score + settings.anchor * doubt))
+                belief_in(score + settings.anchor * doubt)
                 for score, doubt in zip(self.scores(classifier), doubts)
             ]
             classifier = self.trainer.fit(beliefs)

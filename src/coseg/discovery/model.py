@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coseg.arrays import Array
+from coseg.arrays import Array, sigmoid
+from coseg.discovery.lookalikes import Livery
 from coseg.discovery.settings import Settings
 from coseg.discovery.view import View
 from coseg.guidance import Map
@@ -31,8 +32,11 @@ class Thing:
     """One object that the group has in common."""
 
     classifier: Classifier
-    signature: Array
-    """The part of a colour histogram that the object has in nearly every picture."""
+    livery: Livery
+
+
+def belief_in(scores: Array) -> Array:
+    return sigmoid(8 * scores)
 
 
 class Trainer:

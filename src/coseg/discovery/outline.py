@@ -6,6 +6,7 @@ import numpy as np
 from coseg.arrays import Array, Bins, Mask, Rgb, Shape, sigmoid
 from coseg.cut.edges import EIGHT, contrast_edges
 from coseg.cut.grid import GridCut
+from coseg.discovery.barrier import continuation
 from coseg.discovery.settings import Settings
 from coseg.features.codebook import learn_words, nearest_words
 from coseg.features.colour import to_lab
@@ -62,8 +63,7 @@ class Outliner:
         colours = self._colours or _LocalColours(lab, depth > -2, scores.shape, settings)
 
         # Scores spill furthest over plain sky or water. Colours met there are not the object's.
-        barrier = _barrier(lab, rough, 1 / patch)
-        plain = np.exp(-np.minimum((barrier / settings.flat_colour) ** 2, 30))
+        plain = continuation(lab, ~rough, settings.flat_colour, 1 / patch)
         inside = rough * sigmoid(4 * (depth - settings.pull)) * (1 - 0.95 * plain)
         mask = rough
         for spill in settings.spill:
@@ -143,33 +143,3 @@ def _look_up(table: Array, bins: Bins) -> Array:
             )
             values[y, x] = first + (right - left) * (second - first)
     return values
-
-
-@kernel
-def _barrier(lab: Array, inside: Mask, step: float) -> Array:
-    """How far the colour strays, on the easiest way in from outside, from where it started."""
-    height, width = inside.shape
-    barrier = np.empty((height, width), np.float32)
-    for y in range(height):
-        for x in range(width):
-            barrier[y, x] = 1e6 if inside[y, x] else 0
-    origin = lab.copy()
-    for sweep in range(4):
-        forward = 1 - 2 * (sweep % 2)
-        for row in range(height):
-            y = row if forward > 0 else height - 1 - row
-            for column in range(width):
-                x = column if forward > 0 else width - 1 - column
-                if not inside[y, x]:
-                    continue
-                for from_y, from_x in ((y - forward, x), (y, x - forward)):
-                    if 0 <= from_y < height and 0 <= from_x < width:
-                        strayed = 0.0
-                        for channel in range(3):
-                            strayed += (lab[y, x, channel] - origin[from_y, from_x, channel]) ** 2
-                        reached = max(barrier[from_y, from_x] + step, np.sqrt(strayed))
-                        if reached < barrier[y, x]:
-                            barrier[y, x] = reached
-                            for channel in range(3):
-                                origin[y, x, channel] = origin[from_y, from_x, channel]
-    return barrier

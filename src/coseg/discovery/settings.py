@@ -54,12 +54,18 @@ class Settings:
     # Guidance
     guided_share: float = 1.0
     """Guided patches together weigh this much against all the others."""
-    guided_rounds: int = 2
+    guided_colour: float = 0.7
+    """In place of `classifier_colour`. Guidance often turns on colour."""
+    carry: float = 1.2
+    """How much of a correction goes straight to similar patches of the other pictures."""
+    guided_rounds: int = 3
     """More would let the group drift away from what the guidance means."""
     stroke_temperature: float = 0.5
-    """A stroke also changes the patches within about this similarity..."""
+    """Where guidance is all there is, it spreads to patches within about this similarity..."""
     stroke_reach: float = 8.0
     """...and those within about this distance twice as much as the rest."""
+    mend_temperatures: tuple[float, float] = (0.28, 0.6)
+    """Where it corrects an object that is known, it spreads less: anywhere, and nearby."""
     unstroked: tuple[float, float] = (-0.55, -0.05)
     """The first score of plain and of standing-out patches, where both kinds of stroke exist."""
 
@@ -89,6 +95,10 @@ class Settings:
     """The share of its colours that the object must keep in all pictures to be told by them."""
     look_alike: float = 0.7
     """A piece is dropped if it has less than this share of the best piece's signature."""
+    look_alike_pictures: float = 0.15
+    """If this share of the pictures have such pieces, touching ones are looked for too."""
+    kin: float = 0.25
+    """A body whose colours lean this far either way is the object, or a look-alike."""
 
 
 QUALITIES = {

@@ -9,6 +9,7 @@ import numpy as np
 from coseg.arrays import Array, Rgb
 from coseg.discovery.find import find
 from coseg.discovery.learn import learn
+from coseg.discovery.lookalikes import Livery
 from coseg.discovery.model import Classifier, Thing
 from coseg.discovery.outline import enlarge
 from coseg.discovery.settings import Settings
@@ -71,7 +72,8 @@ class DeepMethod:
         arrays = {
             "weights": np.array([thing.classifier.weights for thing in things], np.float32),
             "biases": np.array([thing.classifier.bias for thing in things], np.float32),
-            "signatures": np.array([thing.signature for thing in things], np.float32),
+            "signatures": np.array([thing.livery.signature for thing in things], np.float32),
+            "kinships": np.array([thing.livery.kinship for thing in things], np.float32),
         }
         figures = [_glimpse(thing, views) for thing in things] if len(things) > 1 else []
         return Learned(StoredObject(header, arrays), figures)
@@ -101,14 +103,16 @@ class DeepMethod:
     def thing(self, arrays: dict[str, Array], pick: int) -> Thing | None:
         if not len(arrays["biases"]):
             return None
-        weights, bias, signature = (
+        weights, bias, signature, kinship = (
             arrays[name][pick - 1].astype(np.float32)
-            for name in ("weights", "biases", "signatures")
+            for name in ("weights", "biases", "signatures", "kinships")
         )
-        fits = weights.shape == (self.backbone.width + BINS,) and signature.shape == (BINS,)
-        if not (fits and np.isfinite([*weights, bias, *signature]).all()):
+        fits = weights.shape == (
+            self.backbone.width + BINS,
+        ) and signature.shape == kinship.shape == (BINS,)
+        if not (fits and np.isfinite([*weights, bias, *signature, *kinship]).all()):
             raise ValueError("its classifier does not fit the model")
-        return Thing(Classifier(weights, float(bias)), signature)
+        return Thing(Classifier(weights, float(bias)), Livery(signature, kinship))
 
     def __getstate__(self) -> dict[str, object]:
         return {**vars(self), "_sample_views": {}}

@@ -47,7 +47,9 @@ class Marked:
         for item in items:
             marks = marks_from(actions.get(item.source, ()))
             path = self.journal.mask_path(marks.accepted) if marks.accepted else None
-            attached.append(replace(item, marks=marks, accepted=Source(path.name, path) if path else None))
+            attached.append(
+                replace(item, marks=marks, accepted=Source(path.name, path) if path else None)
+            )
         return attached
 
     def outdated(self) -> list[str]:

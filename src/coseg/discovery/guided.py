@@ -1,0 +1,108 @@
+"""The object that guidance means: the unguided candidate that fits it best, then corrected."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from coseg.arrays import Array, Mask
+from coseg.discovery.hints import guess_from_hints, read_hints
+from coseg.discovery.model import Classifier, Trainer, belief_in
+from coseg.discovery.settings import Settings
+from coseg.discovery.strokes import Stroked, mend
+from coseg.discovery.view import View
+from coseg.guidance import Map
+from coseg.metrics import jaccard
+
+_LEAST_AGREEMENT = 0.3
+_INCUMBENT = 0.05  # A small correction must not bring in a runner-up.
+_MOST_BOOST = 150
+_MOST_CARRIED = 3000
+_CARRY_TEMPERATURE = 0.05
+
+
+def learn_guided(
+    views: Sequence[View], candidates: Sequence[Classifier], settings: Settings, map_: Map
+) -> tuple[Classifier, list[Mask]] | None:
+    """The classifier, and the patches of each view that the guidance took away from the object."""
+    if not (classifier := _start(views, candidates, settings)):
+        return None
+    scores = list(map_(classifier.scores, views))
+    lessons = [_Lesson.of(view, score, settings) for view, score in zip(views, scores)]
+    rejected = [
+        (score > 0) & each.said & (each.belief < 0.5) for score, each in zip(scores, lessons)
+    ]
+    taught = sum(lesson.weight.sum() for lesson in lessons)
+    boost = np.clip(settings.guided_share * sum(map(len, views)) / max(taught, 1), 1, _MOST_BOOST)
+    importance = [1 + (boost - 1) * lesson.weight for lesson in lessons]
+    trainer = Trainer(views, replace(settings, classifier_colour=settings.guided_colour), map_)
+    carried = _carried(views, scores, lessons, settings, map_)
+    for _ in range(settings.guided_rounds):
+        beliefs = [
+            np.where(lesson.said, lesson.belief, belief_in(score + change))
+            for lesson, score, change in zip(lessons, map_(classifier.scores, views), carried)
+        ]
+        classifier = trainer.fit(beliefs, importance)
+    return classifier, rejected
+
+
+def _start(
+    views: Sequence[View], candidates: Sequence[Classifier], settings: Settings
+) -> Classifier | None:
+    pointing = [view for view in views if view.picture.guidance.points_at_object]
+    if not pointing:
+        return candidates[0] if candidates else None
+    guesses = [guess_from_hints(view, read_hints(view), settings) for view in pointing]
+    agreements = [
+        np.mean([jaccard(each.scores(v) > 0, guess > 0.5) for v, guess in zip(pointing, guesses)])
+        + _INCUMBENT * (number == 0)
+        for number, each in enumerate(candidates)
+    ]
+    if len(views) == 1 or max(agreements, default=0) < _LEAST_AGREEMENT:
+        return Trainer(pointing, settings).fit(guesses)
+    return candidates[int(np.argmax(agreements))]
+
+
+def _carried(
+    views: Sequence[View],
+    scores: Sequence[Array],
+    lessons: Sequence["_Lesson"],
+    settings: Settings,
+    map_: Map,
+) -> list[Array]:
+    """Each patch takes on the correction of the guided patches most like it.
+
+    Or else the same mistake, repeated in every other picture, would outvote the guidance.
+    """
+    vectors = np.concatenate([view.deep[each.said] for view, each in zip(views, lessons)])
+    errors = np.concatenate(
+        [(each.belief - belief_in(s))[each.said] for s, each in zip(scores, lessons)]
+    )
+    step = len(errors) // _MOST_CARRIED + 1
+    vectors, errors = vectors[::step].copy(), errors[::step].astype(np.float32)
+
+    def change(view: View) -> Array:
+        weights = np.exp((view.deep @ vectors.T - settings.chance) / _CARRY_TEMPERATURE)
+        return view.smooth(settings.carry * (weights @ errors) / (weights.sum(1) + 1))
+
+    return list(map_(change, views))
+
+
+@dataclass(frozen=True)
+class _Lesson:
+    """What one view's guidance teaches."""
+
+    said: Mask
+    belief: Array
+    weight: Array
+    """From 0 to 1. Of a stroke, what counts is the part of the answer that it changes."""
+
+    @classmethod
+    def of(cls, view: View, scores: Array, settings: Settings) -> "_Lesson":
+        hints = read_hints(view, strokes=False)
+        if not (stroked := Stroked.of(view)):
+            return cls(hints.known, hints.label, hints.known.astype(np.float32))
+        belief = belief_in(mend(view, scores, settings))
+        weight = np.maximum(hints.known, np.abs(belief - belief_in(scores)))
+        weight[stroked.known] = np.maximum(weight[stroked.known], stroked.purity)
+        return cls(np.ones(len(view), bool), hints.applied_to(belief), weight)
