@@ -91,8 +91,8 @@ def latency(data):
                     image, wanted = session.open(0).rgb, resize_mask(truth(paths[0]), shape)
                     for _ in range(3):
                         action = stroke_on_largest_error(mask_of(session, 0), wanted)
-                        (_, sketch, _), seconds = timed(act, session, 0, action)
-                        window, pane = sketch.panes[-1]
+                        reply, seconds = timed(act, session, 0, action)
+                        window, pane = reply.sketch.panes[-1]
                         ours.append(seconds + timed(stencil, pane)[1])
                     session.wait()
             labels = np.where(pane, cv2.GC_PR_FGD, cv2.GC_PR_BGD).astype(np.uint8)

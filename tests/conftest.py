@@ -2,6 +2,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import cv2
 import make_sample
 import numpy as np
 import pytest
@@ -44,6 +45,24 @@ def photos(tmp_path, scenes):
     for name, image in zip(("a.png", "b.png", "sub/c.png"), scenes[0]):
         save(folder / name, image)
     return folder
+
+
+@pytest.fixture
+def two_things(tmp_path):
+    """A folder of pictures that all hold a cup and a cat's face, and the masks of each."""
+    face = make_sample.data.chelsea()
+    outline = cv2.ellipse(np.zeros(face.shape[:2], np.uint8), ((240, 150), (300, 280), 0), 255, -1)
+    backdrops = [scene[:2] for scene in make_sample.SCENES if scene[0] != "chelsea"]
+    cups, cats = [], []
+    for number, backdrop in enumerate(backdrops):
+        left, right = [(120, 130 + 20 * number), (350, 230 - 20 * number)][:: (-1) ** number]
+        scene = make_sample.backdrop(*backdrop)[:: 1 if number < 4 else -1]
+        scene, cup = make_sample.paste(scene, make_sample.cup(), left, 0.45, 9 * number)
+        scene, cat = make_sample.paste(scene, (face, outline), right, 0.55, -9 * number)
+        save(tmp_path / f"both/{number}.png", scene)
+        cups.append(cup)
+        cats.append(cat)
+    return tmp_path / "both", cups, cats
 
 
 def save(path, pixels, **options):

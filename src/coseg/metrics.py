@@ -9,7 +9,7 @@ from coseg.arrays import Mask
 def jaccard(mask: Mask, truth: Mask) -> float:
     """J: intersection over union. Two empty masks agree fully."""
     union = np.count_nonzero(mask | truth)
-    return np.count_nonzero(mask & truth) / union if union else 1.0
+    return float(np.count_nonzero(mask & truth) / union) if union else 1.0
 
 
 def pixel_accuracy(mask: Mask, truth: Mask) -> float:

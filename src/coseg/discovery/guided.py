@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 
 from coseg.arrays import Array, Mask
@@ -29,14 +30,12 @@ def learn_guided(
         return None
     scores = list(map_(classifier.scores, views))
     lessons = [_Lesson.of(view, score, settings) for view, score in zip(views, scores)]
-    rejected = [
-        (score > 0) & each.said & (each.belief < 0.5) for score, each in zip(scores, lessons)
-    ]
+    rejected = [lesson.errors < -0.5 for lesson in lessons]
     taught = sum(lesson.weight.sum() for lesson in lessons)
     boost = np.clip(settings.guided_share * sum(map(len, views)) / max(taught, 1), 1, _MOST_BOOST)
     importance = [1 + (boost - 1) * lesson.weight for lesson in lessons]
     trainer = Trainer(views, replace(settings, classifier_colour=settings.guided_colour), map_)
-    carried = _carried(views, scores, lessons, settings, map_)
+    carried = _carried(views, lessons, settings, map_)
     for _ in range(settings.guided_rounds):
         beliefs = [
             np.where(lesson.said, lesson.belief, belief_in(score + change))
@@ -65,7 +64,6 @@ def _start(
 
 def _carried(
     views: Sequence[View],
-    scores: Sequence[Array],
     lessons: Sequence["_Lesson"],
     settings: Settings,
     map_: Map,
@@ -75,9 +73,9 @@ def _carried(
     Or else the same mistake, repeated in every other picture, would outvote the guidance.
     """
     vectors = np.concatenate([view.deep[each.said] for view, each in zip(views, lessons)])
-    errors = np.concatenate(
-        [(each.belief - belief_in(s))[each.said] for s, each in zip(scores, lessons)]
-    )
+    errors = np.concatenate([each.errors[each.said] for each in lessons])
+    if not any((each.belief[each.said] > 0.5).any() for each in lessons):
+        errors *= 0  # With no patch of the object to compete, it would be taken for the mistake.
     step = len(errors) // _MOST_CARRIED + 1
     vectors, errors = vectors[::step].copy(), errors[::step].astype(np.float32)
 
@@ -96,13 +94,19 @@ class _Lesson:
     belief: Array
     weight: Array
     """From 0 to 1. Of a stroke, what counts is the part of the answer that it changes."""
+    errors: Array
+    """From -1, where the classifier wrongly took a patch, to 1, where it missed one."""
 
     @classmethod
     def of(cls, view: View, scores: Array, settings: Settings) -> "_Lesson":
         hints = read_hints(view, strokes=False)
-        if not (stroked := Stroked.of(view)):
-            return cls(hints.known, hints.label, hints.known.astype(np.float32))
-        belief = belief_in(mend(view, scores, settings))
-        weight = np.maximum(hints.known, np.abs(belief - belief_in(scores)))
-        weight[stroked.known] = np.maximum(weight[stroked.known], stroked.purity)
-        return cls(np.ones(len(view), bool), hints.applied_to(belief), weight)
+        said, belief, weight = hints.known, hints.label, hints.known.astype(np.float32)
+        if stroked := Stroked.of(view):
+            said, belief = np.ones(len(view), bool), belief_in(mend(view, scores, settings))
+            weight = np.maximum(weight, np.abs(belief - belief_in(scores)))
+            weight[stroked.known] = np.maximum(weight[stroked.known], stroked.purity)
+            belief = hints.applied_to(belief)
+        errors = said * (belief - belief_in(scores))
+        # Patches along the outline always read as object, and thin parts have no others.
+        beside = cv2.dilate((hints.label > 0).reshape(view.shape).view(np.uint8), np.ones((3, 3)))
+        return cls(said, belief, weight, np.where(beside.ravel(), np.maximum(errors, 0), errors))

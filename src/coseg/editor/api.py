@@ -84,12 +84,19 @@ def make_app(session: Session) -> FastAPI:
 
     @app.post("/api/actions")
     def act(request: Body) -> Response:
-        index, sketch, revision = session.act(request)
+        reply = session.act(request)
         panes = [
             {"box": [columns.start, rows.start, columns.stop, rows.stop], "png": stencil(mask)}
-            for (rows, columns), mask in (sketch.panes if sketch else ())
+            for (rows, columns), mask in (reply.sketch.panes if reply.sketch else ())
         ]
-        return _json({"id": index, "panes": panes if sketch else None, "revision": revision})
+        return _json(
+            {
+                "id": reply.index,
+                "panes": panes,
+                "version": reply.version,
+                "revision": reply.revision,
+            }
+        )
 
     @app.post("/api/export")
     def export(request: Body) -> Response:

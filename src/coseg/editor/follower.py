@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from coseg.editor.gallery import Gallery
-from coseg.errors import CosegError
 from coseg.files.objects import StoredObject
 from coseg.guidance import Map
 from coseg.methods.deep import DeepMethod
@@ -79,8 +78,8 @@ class Follower:
                 try:
                     self.error = None
                     self._follow(wanted, map_)
-                except (CosegError, OSError, MemoryError) as error:
-                    self.error = str(error) or "Out of memory."
+                except Exception as error:  # The page shows it, and the next action tries again.
+                    self.error = str(error) or type(error).__name__
                 finally:
                     with self._news:
                         self._reached = wanted
@@ -101,14 +100,10 @@ class Follower:
 
         def update(index: int) -> None:
             item = self.job.items[index]
-            keys = self.job.keys(item, object_key)
-            if self._wanted != wanted or self.gallery.key(index) in keys:
-                return
-            key, known = self.job.recall(item, keys)
-            result = known or cutter(item)
-            with self.held:
-                # A mask that the user has just seen being made stands.
-                if self.gallery.key(index) not in keys:
+            key = self.job.key(item, object_key)
+            if self._wanted == wanted and not self.gallery.is_current(index, key):
+                result = self.job.recall(item, key) or cutter(item)
+                with self.held:
                     self.gallery.keep(index, item, result, key)
 
         for done, _ in enumerate(map_(update, self.gallery.order()), 1):

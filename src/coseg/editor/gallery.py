@@ -7,12 +7,14 @@ from typing import Any
 
 from coseg.errors import ReadError
 from coseg.files.guides import Guided
+from coseg.files.marks import Marks
 from coseg.files.masks import decode_mask
 from coseg.metrics import jaccard
 from coseg.runs.cutting import Cut
 from coseg.runs.job import Job
 from coseg.runs.result import Outcome
 
+_SKETCH = "sketch"
 _NOTICEABLE = 0.97
 _DOUBT_AFTER_MARK = 0.7  # Each mark takes a picture's worst error, so others should come first.
 
@@ -21,6 +23,8 @@ _DOUBT_AFTER_MARK = 0.7  # Each mark takes a picture's worst error, so others sh
 class _Card:
     outcome: Outcome | None = None
     key: str | None = None
+    marks: Marks | None = None
+    """Those that the mask was made with."""
     version: int = 0
     """Rises whenever the mask's pixels change."""
     changed: bool = False
@@ -33,6 +37,7 @@ class Gallery:
         self._job = job
         self._cards = [_Card() for _ in job.items]
         self.tick = 1
+        self.shown: int | None = None
         self.lock = threading.RLock()
 
     def outcome(self, index: int) -> Outcome | None:
@@ -41,8 +46,9 @@ class Gallery:
     def outcomes(self) -> list[Outcome]:
         return [card.outcome for card in self._cards if card.outcome]
 
-    def key(self, index: int) -> str | None:
-        return self._cards[index].key
+    def is_current(self, index: int, key: str) -> bool:
+        card, marks = self._cards[index], self._job.items[index].marks
+        return card.key == key or (marks.is_settled and card.marks == marks)
 
     def png(self, index: int) -> tuple[bytes | None, int]:
         """The mask's file, and its version."""
@@ -51,33 +57,38 @@ class Gallery:
             path = card.outcome and card.outcome.mask
             return (path.read_bytes() if isinstance(path, Path) else None), card.version
 
-    def keep(
-        self,
-        index: int,
-        item: Guided,
-        result: Cut | Outcome | ReadError,
-        key: str,
-        *,
-        by_user: bool = False,
-    ) -> None:
-        """Save a result, unless the picture has got other marks since `item`."""
-        old = self.png(index)[0]
-        differs = not isinstance(result, Cut) or old != result.png
-        noticeable = (
-            old is not None
-            and isinstance(result, Cut)
-            and differs
-            and not by_user
-            and jaccard(decode_mask(old), decode_mask(result.png)) < _NOTICEABLE
-        )
+    def mark(self, index: int, item: Guided) -> int:
+        """Give a picture new marks. Returns the version of the mask that the user sees next."""
         with self.lock:
-            if self._job.items[index].marks != item.marks:
+            self._job.items[index] = item
+            self._cards[index].version += 1
+            self.touch(index, changed=False)
+            return self._cards[index].version
+
+    def keep_sketch(self, index: int, item: Guided, cut: Cut) -> None:
+        """Save the quick answer to an action, until the group has been learned again."""
+        with self.lock:
+            card = self._cards[index]
+            if self._job.items[index] is item and card.marks != item.marks:
+                card.outcome = self._job.keep(item.source, cut, _SKETCH)
+                card.key, card.marks = _SKETCH, item.marks
+                self.touch(index, changed=False)
+
+    def keep(self, index: int, item: Guided, result: Cut | Outcome | ReadError, key: str) -> None:
+        """Save a result, unless the picture has got other marks since `item`."""
+        old, new = self.png(index)[0], result.png if isinstance(result, Cut) else None
+        overlap = jaccard(decode_mask(old), decode_mask(new)) if old and new and old != new else 1
+        with self.lock:
+            if self._job.items[index] is not item:
                 return
             card = self._cards[index]
-            is_saved = isinstance(result, Outcome)
-            card.outcome = result if is_saved else self._job.keep(item.source, result, key)  # type: ignore[assignment,arg-type]
-            card.key, card.version = key, card.version + differs
-            self.touch(index, changed=card.changed or noticeable)
+            if not isinstance(result, Outcome):
+                result = self._job.keep(item.source, result, key)
+            card.version += old is None or overlap < 1
+            card.outcome, card.key, card.marks = result, key, item.marks
+            self.touch(
+                index, changed=card.changed or (overlap < _NOTICEABLE and index != self.shown)
+            )
 
     def touch(self, index: int, *, changed: bool) -> None:
         with self.lock:
@@ -93,7 +104,7 @@ class Gallery:
 
     def _rank(self, index: int) -> float:
         marks, outcome = self._job.items[index].marks, self._cards[index].outcome
-        if marks.absent or marks.accepted:
+        if marks.is_settled:
             return 3
         if outcome is None or isinstance(outcome.mask, ReadError):
             return 2
@@ -111,6 +122,7 @@ class Gallery:
             "error": str(outcome.mask) if outcome and isinstance(outcome.mask, ReadError) else None,
             "rank": self._rank(index),
             "version": card.version,
+            "preview": card.tick if outcome and isinstance(outcome.mask, Path) else None,
             "changed": card.changed,
             **(outcome.facts if outcome else {}),
         }

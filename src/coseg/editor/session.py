@@ -1,7 +1,6 @@
 """One sitting with a group: actions go to the journal, then to their picture, then to the rest."""
 
 import threading
-from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -27,15 +26,22 @@ from coseg.progress import Progress
 from coseg.runs.configure import deep_method
 from coseg.runs.cutting import Cut
 from coseg.runs.job import Job
-from coseg.runs.marked import Marked, edited_key, pixels_of
+from coseg.runs.marked import Marked, pixels_of
 from coseg.runs.record import OBJECT
 from coseg.runs.workers import parallel_map
-
-_REMEMBERED = 200
 
 
 class Conflict(CosegError):
     """The page acted on something that has changed since it looked."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    revision: int
+    index: int | None = None
+    """The picture that the action changed."""
+    version: int = 0
+    sketch: Sketch | None = None
 
 
 @dataclass(frozen=True)
@@ -90,7 +96,6 @@ class Session:
         self._open: _Open | None = None
         self._saver = ThreadPoolExecutor(1)
         self._saving: Future[None] = self._saver.submit(lambda: None)
-        self._sketches: OrderedDict[tuple[int, Marks], Sketch] = OrderedDict()
 
     @property
     def _marked(self) -> Marked:
@@ -134,11 +139,12 @@ class Session:
     def open(self, index: int) -> Picture:
         """Get a picture ready for strokes."""
         with self._acting:
+            self.gallery.shown = index
             self.gallery.touch(index, changed=False)
             return self._opened(index).picture
 
-    def act(self, request: Mapping[str, Any]) -> tuple[int | None, Sketch | None, int]:
-        """Do and save an action. Returns the picture it changed, its new mask, and the revision."""
+    def act(self, request: Mapping[str, Any]) -> Reply:
+        """Do and save an action."""
         action = checked(request, stored=False)
         with self._acting:
             if request.get("revision") != self._journal.revision:
@@ -149,9 +155,9 @@ class Session:
             self._journal.record(action)
             owner = self._marked.owner(subject)
             index = next((i for i, item in enumerate(self.job.items) if item.source is owner), None)
-            sketch = None if index is None else self._recut(index)
+            reply = Reply(self._journal.revision) if index is None else self._recut(index)
             self.follower.wake()
-            return index, sketch, self._journal.revision
+            return reply
 
     def mask(self, index: int) -> tuple[bytes | None, int]:
         """The full-size mask as a PNG, and its version."""
@@ -205,25 +211,18 @@ class Session:
         if kind == "accept":
             self._saving.result()
             png, version = self.gallery.png(opened.index)
-            if png is None or request.get("seen") not in (None, version):
+            if png is None or request.get("seen", version) != version:
                 raise Conflict("This mask has just changed. Look at it again.")
             action["mask"] = self._journal.keep_mask(png)
         return action
 
-    def _recut(self, index: int) -> Sketch | None:
-        with self.gallery.lock:
-            item = self.job.items[index] = self._marked.attach([self.job.items[index]])[0]
-            self.gallery.touch(index, changed=False)
-        opened, marks = self._opened(index), item.marks
-        sketch = None
-        if not (marks.accepted or marks.absent):
-            # Undoing gives back the very mask that was there, though the object has moved on.
-            known = self._sketches.pop((index, marks), None) if marks else None
-            sketch = self._sketches[index, marks] = known or opened.live.cut(marks.drawn_on)
-            if len(self._sketches) > _REMEMBERED:
-                self._sketches.popitem(last=False)
+    def _recut(self, index: int) -> Reply:
+        item = self._marked.attach([self.job.items[index]])[0]
+        version = self.gallery.mark(index, item)
+        opened = self._opened(index)
+        sketch = None if item.marks.is_settled else opened.live.cut(item.marks.drawn_on)
         self._saving = self._saver.submit(self._save, item, opened, sketch)
-        return sketch
+        return Reply(self._journal.revision, index, version, sketch)
 
     def _save(self, item: Guided, opened: _Open, sketch: Sketch | None) -> None:
         if self.job.items[opened.index] is not item:
@@ -235,7 +234,7 @@ class Session:
         else:
             found = Found(guidance.enforce(np.zeros(picture.shape, bool), True, False), 1.0)
         cut = Cut.of(picture, found, preview=True)
-        self.gallery.keep(opened.index, item, cut, edited_key(item), by_user=True)
+        self.gallery.keep_sketch(opened.index, item, cut)
 
     def _opened(self, index: int) -> _Open:
         if self._open is None or self._open.index != index:
@@ -249,12 +248,11 @@ class Session:
         return LiveCut(thing, picture, method.view(picture), method.backbone, method.constants)
 
     def _refresh_open(self) -> None:
-        """An open picture follows the group until it gets marks of its own."""
-        opened = self._open
-        if opened and not self.job.items[opened.index].marks:
+        """The next stroke starts from what the group has just taught."""
+        if opened := self._open:
             live = self._live(opened.picture)
             with self._acting:
-                if self._open is opened and not self.job.items[opened.index].marks:
+                if self._open is opened:
                     self._open = replace(opened, live=live)
 
     def _adopt_pick(self) -> None:

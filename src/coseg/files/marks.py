@@ -49,6 +49,10 @@ class Marks:
     def __bool__(self) -> bool:
         return self != Marks()
 
+    @property
+    def is_settled(self) -> bool:
+        return self.absent or self.accepted is not None
+
     def after(self, action: Action) -> "Marks":
         reopened = replace(self, absent=False, accepted=None)
         match action["kind"]:

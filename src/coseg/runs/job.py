@@ -22,7 +22,7 @@ from coseg.methods.deep import DeepMethod
 from coseg.progress import Progress
 from coseg.runs.cutting import Cut, Cutter
 from coseg.runs.export import Exports
-from coseg.runs.marked import Marked, edited_key
+from coseg.runs.marked import Marked
 from coseg.runs.objects import picked, using_object
 from coseg.runs.record import Record, mask_name
 from coseg.runs.result import Outcome
@@ -151,13 +151,12 @@ class Job:
         self, method: Method, stored: StoredObject, finder: Finder, map_: Map
     ) -> list[Outcome]:
         object_key = self.object_key(method, stored)
-        is_edited = method.settings["method"] == "auto"  # Other methods have facts of their own.
-        known = list(
-            map_(
-                lambda item: self.recall(item, self.keys(item, object_key)[: 1 + is_edited]),
-                self.items,
-            )
-        )
+
+        def look_up(item: Guided) -> tuple[str, Outcome | None]:
+            key = self.key(item, object_key)
+            return key, self.recall(item, key)
+
+        known = list(map_(look_up, self.items))
         cutter = Cutter(method, stored, bool(self.record), finder)
         missing = (item for item, (_, old) in zip(self.items, known) if not old)
         cuts = iter(self._batch_map(cutter, missing))
@@ -167,19 +166,12 @@ class Job:
     def object_key(self, method: Method, stored: StoredObject) -> str:
         return digest(__version__, method.settings, digest(stored.encode()))
 
-    def keys(self, item: Guided, object_key: str) -> list[str]:
-        """Names for all that a mask is made from: for one made now, and for others that will do."""
-        content = content_of(item)
-        return [
-            digest(object_key, content),
-            *([edited_key(item)] if content and item.marks else []),
-        ]
+    def key(self, item: Guided, object_key: str) -> str:
+        """Names all that a mask is made from."""
+        return digest(object_key, content_of(item))
 
-    def recall(self, item: Guided, keys: Sequence[str]) -> tuple[str, Outcome | None]:
-        for key in keys:
-            if self.record and (known := self.record.recall(item.source, key)):
-                return key, known
-        return keys[0], None
+    def recall(self, item: Guided, key: str) -> Outcome | None:
+        return self.record.recall(item.source, key) if self.record else None
 
     def keep(self, source: Source, cut: Cut | ReadError, key: str) -> Outcome:
         if isinstance(cut, ReadError):

@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import cached_property
 
 from coseg.errors import ReadError
-from coseg.files.atomic import digest
 from coseg.files.guides import Guided
 from coseg.files.marks import Action, Journal, marks_from
 from coseg.files.sources import Source
@@ -16,11 +15,6 @@ from coseg.methods import pixel_digest
 
 def pixels_of(picture: Picture) -> str:
     return pixel_digest(Picture(picture.rgb).shrunk())
-
-
-def edited_key(item: Guided) -> str:
-    """The key of a mask that the user saw being made. It stays, whatever the group learns later."""
-    return digest("edited", item.digest)
 
 
 class Marked:

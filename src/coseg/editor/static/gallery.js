@@ -95,8 +95,8 @@ function newCard(id) {
 
 function fill(card, picture) {
   const image = card.querySelector("img");
-  const address = `api/pictures/${picture.id}/preview?${picture.version}`;
-  if (picture.version && !picture.error && image.getAttribute("src") !== address) image.src = address;
+  const address = `api/pictures/${picture.id}/preview?${picture.preview}`;
+  if (picture.preview && image.getAttribute("src") !== address) image.src = address;
   card.title = picture.error ?? picture.name;
   card.querySelector("span").textContent = picture.name;
   card.querySelector("b").textContent = label(picture);

@@ -39,14 +39,13 @@ export class Session {
     if (!picture && !["undo", "redo", "pick"].includes(action.kind)) return false;
     if (action.kind === "stroke") picture.strokes.push(action);
     if (action.kind === "box") picture.boxes.push(action.box);
-    const seen = picture?.version;
     this.#unsent += 1;
     return this.#inTurn(async () => {
       this.#unsent -= 1;
       // It was made on top of something that the server then refused.
       if (dropped !== this.#dropped) return false;
       try {
-        await this.#send({ ...action, id: picture?.id, seen: picture?.isSketch ? null : seen });
+        await this.#send({ ...action, id: picture?.id, seen: picture?.version });
         return true;
       } catch (error) {
         this.#dropped += 1;
@@ -61,12 +60,12 @@ export class Session {
   }
 
   async #send(action) {
-    const { id, panes, revision } = await post("actions", { ...action, revision: this.state.revision });
+    const { id, panes, version, revision } = await post("actions", { ...action, revision: this.state.revision });
     const { picture } = this.stage;
     this.state.revision = revision;
     if (action.kind === "stroke" || action.kind === "box") {
       if (picture?.id !== id) return;
-      Object.assign(picture, { panes: await loadPanes(panes), isSketch: true });
+      Object.assign(picture, { panes: await loadPanes(panes), version, isSketch: true });
       this.stage.redraw();
       this.onState({ ...this.state, waiting: 1, canUndo: true, canRedo: false });
     } else {
