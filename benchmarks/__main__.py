@@ -1,6 +1,7 @@
 """Print the tables of docs/benchmarks.md from a data folder."""
 
 import argparse
+import os
 from pathlib import Path
 
 from benchmarks import accuracy, alignment, cuts, editor, histogram, large, search, speed, video
@@ -13,6 +14,8 @@ BENCHMARKS = {
     "strokes": accuracy.strokes,
     "parts": accuracy.parts,
     "quality": speed.qualities,
+    "second-run": speed.second_run,
+    "scale": speed.scale,
     "table1": histogram.table_1,
     "protocol": histogram.published_protocol,
     "pairs": histogram.pairs,
@@ -43,6 +46,8 @@ if unknown := set(names) - set(BENCHMARKS):
     parser.error(f"there is no benchmark {unknown.pop()}")
 if not arguments.data.is_dir():
     parser.error(f"{arguments.data} is not a folder")
+# Timings set their own cache. Nothing else may fill the user's.
+os.environ.setdefault("COSEG_CACHE_MB", "0")
 for name in names:
     print(f"\n### {name}\n", flush=True)
     BENCHMARKS[name](arguments.data)

@@ -87,5 +87,8 @@ def parts(data):
         show("... without self-training", replace(glance, rounds=1))
         show("... without the look-alike test", replace(glance, look_alike=0))
         show("... without allowing for spill", replace(glance, spill=(0, 0, 0), flat_colour=1e-3))
+        show("... without parting touching look-alikes", replace(glance, look_alike_pictures=9))
+        show("... without discounting what few share", replace(glance, usual_gap=9))
         with mock.patch.object(learn, "split", lambda *_: None):
-            show("... without dividing into things", glance)
+            # The changed constant has no effect here, and keeps cached proposals from answering.
+            show("... without dividing into things", replace(glance, zoom_gain=0))

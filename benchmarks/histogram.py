@@ -15,7 +15,8 @@ from coseg.matching.energy import Energy
 from coseg.matching.settings import HistogramSettings
 from coseg.matching.solve import solve
 from coseg.methods.histogram import HistogramMethod
-from coseg.runs.job import Job, picked
+from coseg.runs.job import Job
+from coseg.runs.objects import picked
 
 TABLE_1 = {
     ("trgc", "distance"): "408, 2.33, 7.8",

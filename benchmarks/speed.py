@@ -1,7 +1,24 @@
-"""The whole command against cv2.grabCut on the same images."""
+"""The whole command against cv2.grabCut on the same images, and how it scales."""
+
+import os
+import tempfile
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+from PIL import Image
 
 from benchmarks.accuracy import measure
-from benchmarks.common import groups, header, row, time_command, time_grabcut
+from benchmarks.common import (
+    groups,
+    header,
+    rgb,
+    row,
+    run_command,
+    time_command,
+    time_grabcut,
+    truth,
+)
 
 
 def command(data):
@@ -16,10 +33,48 @@ def command(data):
     row("All", *totals, totals[0] / totals[1])
 
 
+def hundred(data):
+    """No iCoseg group is so large, so these are PASCAL's people, which have the same size."""
+    return max(groups(data / "pascal"), key=len)[:100]
+
+
 def qualities(data):
-    """J on the first 10 images of each iCoseg group; speed on 100 of PASCAL's people."""
-    sets, large = groups(data / "icoseg"), max(groups(data / "pascal"), key=len)[:100]
-    header("--quality", "J", "Seconds for 100 images")
+    """J on the first 10 images of each iCoseg group. The yardstick takes the first 2 of each."""
+    sets = groups(data / "icoseg")
+    firsts = [path for paths in sets for path in paths[:2]]
+    yardstick = time_grabcut(firsts) / len(firsts)
+    header("--quality", "J", "Seconds for 100 images", "Times faster than cv2.grabCut")
     for quality in ("fast", "balanced", "best"):
+        seconds = time_command("segment", *hundred(data), "--quality", quality)
         found = measure([paths[:10] for paths in sets], quality=quality)[0]
-        row(quality, found, time_command("segment", *large, "--quality", quality))
+        row(quality, found, seconds, 100 * yardstick / seconds)
+
+
+def second_run(data):
+    """100 images with an empty feature cache, then again with a stroke on one object."""
+    paths = hundred(data)
+    with tempfile.TemporaryDirectory() as name, mock.patch.dict(os.environ, COSEG_CACHE_DIR=name):
+        time_command("demo")
+        strokes = np.zeros(truth(paths[1]).shape, np.uint8)
+        strokes[len(strokes) // 2] = truth(paths[1])[len(strokes) // 2]
+        Image.fromarray(strokes).save(layer := Path(name, f"{paths[1].stem}.png"))
+        line = ("segment", *paths, "-o", Path(name, "out"))
+        first, second = (
+            run_command(*line, *more, cache_mb=2000)[0] for more in ((), ("--strokes", layer))
+        )
+    header("First run, s", "Second run, s", "Times faster")
+    row(first, second, first / second)
+
+
+def scale(data):
+    """Shifted copies of those images, at --quality fast."""
+    images = [rgb(path) for path in hundred(data)]
+    header("Images", "Milliseconds for each", "Peak MB")
+    with tempfile.TemporaryDirectory() as folder:
+        for numbers in (range(300), range(300, 3000)):
+            for number in numbers:
+                shifted = np.roll(images[number % 100], number // 100, axis=1)
+                Image.fromarray(shifted).save(f"{folder}/{number}.jpg", quality=90)
+            with tempfile.TemporaryDirectory() as output:
+                seconds, peak = run_command("segment", folder, "--quality", "fast", "-o", output)
+            row(numbers.stop, 1000 * seconds / numbers.stop, peak)

@@ -96,7 +96,7 @@ def paint(page, *points):
 
 def across(mask):
     x, y = np.mean(np.nonzero(mask), axis=1)[::-1]
-    return (x - 35, y - 25), (x + 35, y - 25), (x - 35, y + 25), (x + 35, y + 25)
+    return (x - 45, y - 30), (x + 45, y - 30), (x - 55, y + 40), (x + 55, y + 40)
 
 
 def test_paint_follow_undo_restart_export(browser, two_things):

@@ -8,16 +8,40 @@ import numpy as np
 
 from coseg.arrays import Array, Mask
 from coseg.congealing.classes import main_piece
-from coseg.congealing.window import angle_of, similarity
-from coseg.guidance import OVERVIEW_PIXELS, Picture
+from coseg.congealing.window import angle_of, look, similarity
+from coseg.features.deep import PATCH, Backbone
+from coseg.guidance import OVERVIEW_PIXELS, Map, Picture
 
-_MARGIN = 1.15
+_GRID = 16
+_TRIED = 10
+
+
+def agreement_of(poses: Sequence[Array]) -> float:
+    """From 0, if the angles spread all round, to 1 if they are equal."""
+    return float(abs(np.exp(1j * np.radians([angle_of(pose) for pose in poses])).mean()))
 
 
 def are_turned(poses: Sequence[Array]) -> bool:
-    """Whether the angles spread by more than about 20 degrees."""
-    directions = np.exp(1j * np.radians([angle_of(pose) for pose in poses]))
-    return len(poses) >= 4 and bool(abs(directions.mean()) < 0.94)
+    """Whether the angles spread by more than about 12 degrees."""
+    return len(poses) >= 4 and agreement_of(poses) < 0.978
+
+
+def way_up(
+    pictures: Sequence[Picture], poses: Sequence[Array], backbone: Backbone, map_: Map
+) -> Array:
+    """The turn of the common window at which the network finds the pictures most alike.
+
+    It has seen most things upright, so that is usually the one.
+    """
+
+    def likeness(turn: Array) -> float:
+        windows = (look(p.rgb, pose @ turn, _GRID * PATCH) for p, pose in zip(pictures[:_TRIED], poses))
+        seen = [backbone.describe(each, _GRID**2) for each in windows]
+        means = (np.mean([getattr(s, part) for s in seen], 0) for part in ("summary", "features"))
+        return sum(float(np.linalg.norm(mean, axis=-1).mean()) for mean in means)
+
+    turns = [similarity(0, 0, 1, degrees) for degrees in range(0, 360, 90)]
+    return turns[int(np.argmax(list(map_(likeness, turns))))]
 
 
 @dataclass(frozen=True)
@@ -28,11 +52,11 @@ class Upright:
 
     @classmethod
     def around(cls, picture: Picture, mask: Mask, pose: Array) -> "Upright":
-        """A close view of the mask's main piece, turned by the pose's angle."""
+        """A tight view of the mask's main piece, turned by the pose's angle."""
         turn = similarity(0, 0, 1, angle_of(pose))
         points = np.argwhere(main_piece(mask, picture.pose))[:, ::-1] @ turn[:2, :2]
         low, high = np.quantile(points, [0.002, 0.998], axis=0)
-        size = _MARGIN * np.maximum(high - low + 8, (high - low).max() / 2)
+        size = np.maximum(high - low + 12, (high - low).max() / 3)
         step = max(1, (size.prod() / (0.9 * OVERVIEW_PIXELS)) ** 0.5)
         left, top = (low + high - size) / 2
         matrix = turn @ similarity(left, top, step)

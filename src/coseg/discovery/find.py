@@ -109,8 +109,8 @@ def _threshold(scores: Array) -> float:
 def sureness(outline: Mask, scores: Array) -> float:
     """High where the scores are decisive, and little of the object is thin."""
     smooth = enlarge(scores, outline.shape)
-    decisive = np.count_nonzero(smooth > 0.4) / max(np.count_nonzero(smooth > -0.4), 1)
+    decisive = np.count_nonzero(smooth > 0.4) / (np.count_nonzero(smooth > -0.4) or 1)
     width = 2 * round(0.3 * (outline.size / scores.size) ** 0.5) + 1
     core = cv2.erode(outline.view(np.uint8), np.ones((width, width), np.uint8))
-    solid = np.count_nonzero(core) / max(np.count_nonzero(outline), 1)
+    solid = np.count_nonzero(core) / (np.count_nonzero(outline) or 1)
     return float(decisive * solid) ** 0.5

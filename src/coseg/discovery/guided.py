@@ -1,7 +1,7 @@
 """The object that guidance means: the unguided candidate that fits it best, then corrected."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -16,7 +16,8 @@ from coseg.guidance import Map
 from coseg.metrics import jaccard
 
 _LEAST_AGREEMENT = 0.3
-_INCUMBENT = 0.05  # A small correction must not bring in a runner-up.
+_INCUMBENT = 0.25
+_SLACK_PATCHES = 3
 _MOST_BOOST = 150
 _MOST_CARRIED = 3000
 _CARRY_TEMPERATURE = 0.05
@@ -34,7 +35,7 @@ def learn_guided(
     taught = sum(lesson.weight.sum() for lesson in lessons)
     boost = np.clip(settings.guided_share * sum(map(len, views)) / max(taught, 1), 1, _MOST_BOOST)
     importance = [1 + (boost - 1) * lesson.weight for lesson in lessons]
-    trainer = Trainer(views, replace(settings, classifier_colour=settings.guided_colour), map_)
+    trainer = Trainer(views, settings, map_)
     carried = _carried(views, lessons, settings, map_)
     for _ in range(settings.guided_rounds):
         beliefs = [
@@ -52,14 +53,29 @@ def _start(
     if not pointing:
         return candidates[0] if candidates else None
     guesses = [guess_from_hints(view, read_hints(view), settings) for view in pointing]
-    agreements = [
-        np.mean([jaccard(each.scores(v) > 0, guess > 0.5) for v, guess in zip(pointing, guesses)])
-        + _INCUMBENT * (number == 0)
-        for number, each in enumerate(candidates)
-    ]
-    if len(views) == 1 or max(agreements, default=0) < _LEAST_AGREEMENT:
+    wanted = [guess > 0.5 for guess in guesses]
+    # Strokes alone may be small corrections, which must not unseat an object that is mostly right.
+    is_vague = all(v.picture.guidance.example is v.picture.guidance.boxes for v in pointing)
+    merits = {}
+    for number in _least_contradicted(views, candidates) if len(views) > 1 else ():
+        masks = [candidates[number].scores(view) > 0 for view in pointing]
+        agreement = np.mean(list(map(jaccard, masks, wanted)))
+        held = np.concatenate(masks)[np.concatenate(wanted)]
+        if agreement >= _LEAST_AGREEMENT or (is_vague and held.sum() > held.size / 2):
+            merits[number] = agreement + _INCUMBENT * (is_vague and not merits)
+    if not merits:
         return Trainer(pointing, settings).fit(guesses)
-    return candidates[int(np.argmax(agreements))]
+    return candidates[max(merits, key=merits.__getitem__)]
+
+
+def _least_contradicted(views: Sequence[View], candidates: Sequence[Classifier]) -> list[int]:
+    errors = np.zeros(len(candidates))
+    for view in views:
+        if stroked := Stroked.of(view):
+            for number, each in enumerate(candidates):
+                is_wrong = stroked.labels * each.scores(view)[stroked.known] < 0
+                errors[number] += stroked.purity @ is_wrong
+    return np.flatnonzero(errors <= 1.5 * errors.min(initial=np.inf) + _SLACK_PATCHES).tolist()
 
 
 def _carried(

@@ -65,7 +65,7 @@ def correct(view: View, scores: Array, hints: Hints, settings: Settings) -> Arra
     if not (known := hints.known).any():
         return scores
     nearness = np.exp(-distances(view, known) / settings.stroke_reach)
-    likeness = np.exp((view.similarity[:, known] - 1) / settings.stroke_temperature)
+    likeness = np.exp((view.deep @ view.deep[known].T - 1) / settings.stroke_temperature)
     errors = 2 * hints.label[known] - 1 - np.clip(scores[known], -1, 1)
     change = regress(likeness * (0.5 + 0.5 * nearness), known, errors)
     return scores + (change + view.smooth(change)) / 2

@@ -18,26 +18,39 @@ from coseg.metrics import jaccard
 _MOST_THINGS = 4
 
 
+def propose(views: Sequence[View], settings: Settings, map_: Map = map) -> list[Classifier]:
+    """What the pictures have in common, the best first, whatever their guidance says."""
+    return _Group(views, settings, map_).candidates()
+
+
 def learn(
-    views: Sequence[View], settings: Settings, map_: Map = map, preferred: Classifier | None = None
+    views: Sequence[View],
+    proposals: Sequence[Classifier],
+    settings: Settings,
+    map_: Map = map,
+    preferred: Classifier | None = None,
 ) -> list[Thing]:
-    """The common object, then the runners-up. The list is empty if nothing is shared.
+    """The object that is meant, then the runners-up. The list is empty if nothing is shared.
 
     `preferred` is an object that the user chose before. Guidance then only refines it.
     """
-    group = _Group(views, settings, map_)
-    candidates = [*filter(None, [preferred]), *group.candidates()]
-    rejected = {}
-    starts = candidates[:1] if preferred else candidates
+    nothing = [np.zeros(len(view), bool) for view in views]
+    candidates = [(each, nothing) for each in [*filter(None, [preferred]), *proposals]]
+    starts = [preferred] if preferred else proposals
     is_guided = any(view.picture.guidance.given for view in views)
     if is_guided and (guided := learn_guided(views, starts, settings, map_)):
-        candidates.insert(0, guided[0])
-        rejected[0] = guided[1]
-    nothing = [np.zeros(len(view), bool) for view in views]
-    return [
-        Thing(each, Livery.learn(views, group.scores(each), rejected.get(rank, nothing), settings))
-        for rank, each in enumerate(group.different(candidates)[:_MOST_THINGS])
-    ]
+        candidates.insert(0, guided)
+
+    things: list[Thing] = []
+    seen: list[Mask] = []
+    for classifier, rejected in candidates:
+        scores = list(map_(classifier.scores, views))
+        patches = np.concatenate(scores) > 0
+        is_common = np.mean([score.max() > 0 for score in scores]) > 0.5
+        if not things or (is_common and all(jaccard(patches, other) < 0.8 for other in seen)):
+            things.append(Thing(classifier, Livery.learn(views, scores, rejected, settings)))
+            seen.append(patches)
+    return things[:_MOST_THINGS]
 
 
 class _Group:
@@ -61,19 +74,6 @@ class _Group:
         if rest.strength() > max(self.settings.least_shared, 0.7 * self.evidence.strength()):
             found.append(self._grow(rest))
         return found
-
-    def different(self, candidates: list[Classifier]) -> list[Classifier]:
-        """Leave out the runners-up that are rare, or much the same as an earlier candidate."""
-        kept: list[Classifier] = []
-        seen: list[Mask] = []
-        for candidate in candidates:
-            masks = self.masks(candidate)
-            joined = np.concatenate(masks)
-            common = np.mean([mask.any() for mask in masks]) > 0.5
-            if not kept or (common and all(jaccard(joined, other) < 0.8 for other in seen)):
-                kept.append(candidate)
-                seen.append(joined)
-        return kept
 
     def _grow(self, evidence: Evidence) -> Classifier:
         """Fit to the seeds, then to the classifier's own answers, which completes the object."""

@@ -54,8 +54,6 @@ class Settings:
     # Guidance
     guided_share: float = 1.0
     """Guided patches together weigh this much against all the others."""
-    guided_colour: float = 0.7
-    """In place of `classifier_colour`. Guidance often turns on colour."""
     carry: float = 1.2
     """How much of a correction goes straight to similar patches of the other pictures."""
     guided_rounds: int = 3
@@ -79,7 +77,7 @@ class Settings:
     pull: float = 0.15
     """Any patch that touches the object reads as object, so the outline starts this far in."""
     depth_cap: float = 1.5
-    score_weight: float = 0.2
+    score_weight: float = 0.4
     colour_reach: float = 2.0
     """Colours are compared with those this near, so that they may differ along the outline."""
     colour_cap: float = 3.0

@@ -41,7 +41,7 @@ class Stroked:
         _, pieces, stats, _ = cv2.connectedComponentsWithStats(marked.view(np.uint8))
         lengths = np.hypot(stats[:, cv2.CC_STAT_WIDTH], stats[:, cv2.CC_STAT_HEIGHT])
         purity = np.minimum(1.5 * np.abs(share), 1) ** 2
-        return cls(marked.ravel(), np.sign(share), purity, lengths[pieces[marked]])
+        return cls(marked.ravel(), np.sign(share), purity, lengths[pieces[marked].astype(int)])
 
 
 def mend(view: View, scores: Array, settings: Settings) -> Array:

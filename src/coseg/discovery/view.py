@@ -52,10 +52,6 @@ class View:
         return coverage(mask, self.shape).ravel()
 
     @cached_property
-    def similarity(self) -> Array:
-        return self.deep @ self.deep.T
-
-    @cached_property
     def rim(self) -> Array:
         inner = np.zeros(self.shape, bool)
         inner[1:-1, 1:-1] = True
@@ -63,5 +59,7 @@ class View:
 
     @cached_property
     def transitions(self) -> Array:
-        affinity = np.exp((self.similarity - 1) / self._settings.temperature)
-        return affinity / affinity.sum(1, keepdims=True)
+        affinity = (self.deep / np.float32(self._settings.temperature)) @ self.deep.T
+        np.exp(affinity, out=affinity)
+        affinity /= affinity.sum(1, keepdims=True)
+        return affinity

@@ -83,17 +83,23 @@ class Backbone:
         vars(twin).update(vars(self), _store=store, _store_prefix=prefix)
         return twin
 
+    def remembered(
+        self, content: bytes | memoryview, context: str, compute: Callable[[], Array]
+    ) -> Array:
+        """Something that follows from this network and from these two alone."""
+        if self._store is None:
+            return compute()
+        key = hashlib.sha256(content)
+        key.update(f"{self._store_prefix} {context}".encode())
+        if (known := self._store.get(key.hexdigest())) is None:
+            self._store.put(key.hexdigest(), known := compute())
+        return known
+
     def describe(self, image: Rgb, patch_count: int) -> Patches:
         """Describe an image by about `patch_count` nearly square patches."""
         rows, columns = grid_shape(image.shape, patch_count)
-        if self._store is None:
-            table = self._run(image, rows, columns)
-        else:
-            pixels = hashlib.sha256(np.ascontiguousarray(image).data)
-            pixels.update(f"{self._store_prefix} {image.shape} {rows} {columns}".encode())
-            if (known := self._store.get(pixels.hexdigest())) is None:
-                self._store.put(pixels.hexdigest(), known := self._run(image, rows, columns))
-            table = known
+        pixels, grid = np.ascontiguousarray(image).data, f"{image.shape} {rows} {columns}"
+        table = self.remembered(pixels, grid, lambda: self._run(image, rows, columns))
         values = table.astype(np.float32)
         return Patches(
             features=unit(values[1:, :-1]).reshape(rows, columns, -1),

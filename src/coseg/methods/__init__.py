@@ -35,7 +35,7 @@ class Method(Protocol):
 
 def pixel_digest(picture: Picture) -> str:
     """Recognises a picture with its guidance, whatever file it came from."""
-    layers = (picture.rgb, picture.pose, *vars(picture.guidance).values())
+    layers = (picture.rgb, picture.pose, picture.prior, *vars(picture.guidance).values())
     parts = [
         None if layer is None else digest(np.ascontiguousarray(layer).data) for layer in layers
     ]

@@ -18,8 +18,8 @@ from coseg.arrays import Array, Mask
 from coseg.congealing import classes, rigid
 from coseg.congealing.confidence import cut_with_odds
 from coseg.congealing.template import Template
-from coseg.congealing.upright import Upright, are_turned
-from coseg.congealing.window import project
+from coseg.congealing.upright import Upright, agreement_of, are_turned, way_up
+from coseg.congealing.window import project, similarity
 from coseg.cut.lift import lift_mask
 from coseg.files.objects import StoredObject
 from coseg.guidance import Found, Map, Picture
@@ -31,6 +31,7 @@ from coseg.resize import resize_mask
 
 _EXAMPLES = 2
 _LEAST_OVERLAP = 0.55
+_NO_USUAL_ANGLE = 0.6
 _INNER = "upright-"
 
 Poses = dict[int, Array]
@@ -94,6 +95,10 @@ class AlignMethod:
             return "rigid", arrays | _rigid_arrays(learned[0], poses, pictures), poses
 
         family, placed = classes.learn_class(holding, [*masks.values()], self._deep.backbone, map_)
+        if not upright and agreement_of(placed) < _NO_USUAL_ANGLE:
+            axial = [pose @ np.linalg.inv(family.frame) for pose in placed]
+            family = replace(family, frame=way_up(holding, axial, self._deep.backbone, map_))
+            placed = [pose @ family.frame for pose in axial]
         arrays |= {"features": family.features, "axes": family.axes, "frame": family.frame}
         arrays |= {"template": family.template.mean, "agreement": family.template.weights}
         if not upright and are_turned(placed):
@@ -122,7 +127,9 @@ class AlignMethod:
             family = classes.ClassModel(
                 arrays["features"], arrays["axes"], template, arrays["frame"]
             )
-            return self._class_placer(family, find, self._placer("class", inner) if inner else None)
+            if kind == "turned":
+                return self._turned_placer(family, find, self._placer("class", inner))
+            return self._class_placer(family, find)
         model = rigid.RigidModel(
             template, arrays["shape"].astype(np.float32), float(arrays["radius"])
         )
@@ -139,25 +146,41 @@ class AlignMethod:
 
         return place
 
-    def _class_placer(
-        self, family: classes.ClassModel, find: Finder, inner: Placer | None
-    ) -> Placer:
+    def _class_placer(self, family: classes.ClassModel, find: Finder) -> Placer:
+        def place(picture: Picture) -> tuple[Found, Array | None]:
+            found, overview = find(picture), picture.shrunk()
+            if not (mask := resize_mask(found.mask, overview.shape)).any():
+                return found, None
+            pose, fit = family.place(overview, mask, self._deep.backbone)
+            if fit < classes.ALIGNED:
+                return found, None
+            return _with_shape(picture, found, family.shape, pose, find), pose
+
+        return place
+
+    def _turned_placer(self, family: classes.ClassModel, find: Finder, inner: Placer) -> Placer:
+        def first_look(overview: Picture, mask: Mask) -> Upright | None:
+            """The object may be missed at its own angle, and show at another."""
+            for degrees in range(0, 360, 60):
+                if degrees:
+                    view = Upright.around(overview, mask | True, similarity(0, 0, 1, degrees))
+                    mask = view.put_back(find(view.picture).mask, mask)
+                if mask.any():
+                    pose = family.place(overview, mask, self._deep.backbone)[0]
+                    return Upright.around(overview, mask, pose)
+            return None
+
         def place(picture: Picture) -> tuple[Found, Array | None]:
             found, overview = find(picture), picture.shrunk()
             mask = resize_mask(found.mask, overview.shape)
-            if not mask.any():
+            if not (view := first_look(overview, mask)):
                 return found, None
-            pose, fit = family.place(overview, mask, self._deep.backbone)
-            if inner:
-                view = Upright.around(overview, mask, pose)
-                second, inner_pose = inner(view.picture)
-                if inner_pose is not None:
-                    full = lift_mask(view.put_back(second.mask, mask), picture.rgb)
-                    found = Found(picture.guidance.enforce(full, True, False), second.score)
-                    return found, view.matrix @ inner_pose
-            if inner or fit < classes.ALIGNED:
+            second, pose = inner(view.picture)
+            if pose is None:
                 return found, None
-            return _with_shape(picture, found, family.shape, pose, find), pose
+            full = lift_mask(view.put_back(second.mask, mask), picture.rgb)
+            found = Found(picture.guidance.enforce(full, True, False), second.score)
+            return found, view.matrix @ pose
 
         return place
 

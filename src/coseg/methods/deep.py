@@ -1,14 +1,15 @@
 """`--method auto`: the object model of `discovery` on deep features."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
+from coseg import __version__
 from coseg.arrays import Array, Rgb
 from coseg.discovery.find import find
-from coseg.discovery.learn import learn
+from coseg.discovery.learn import learn, propose
 from coseg.discovery.lookalikes import Livery
 from coseg.discovery.model import Classifier, Thing
 from coseg.discovery.outline import enlarge
@@ -21,7 +22,7 @@ from coseg.files.atomic import digest
 from coseg.files.marks import Action
 from coseg.files.objects import StoredObject
 from coseg.files.page import overlay, side_by_side
-from coseg.guidance import Found, Map, Picture
+from coseg.guidance import Found, Guidance, Map, Picture
 from coseg.methods import Finder, Learned, pixel_digest
 
 _GLIMPSES = 4
@@ -67,7 +68,7 @@ class DeepMethod:
     def learn(self, pictures: Sequence[Picture], map_: Map) -> Learned:
         views = list(map_(self.view, pictures))
         self._sample_views = {pixel_digest(view.picture): view for view in views}
-        things = learn(views, self.constants, map_, self._preferred)
+        things = learn(views, self._proposals(views, map_), self.constants, map_, self._preferred)
         header = {"method": "auto", "model": self.backbone.identity, "things": len(things)}
         arrays = {
             "weights": np.array([thing.classifier.weights for thing in things], np.float32),
@@ -77,6 +78,24 @@ class DeepMethod:
         }
         figures = [_glimpse(thing, views) for thing in things] if len(things) > 1 else []
         return Learned(StoredObject(header, arrays), figures)
+
+    def _proposals(self, views: Sequence[View], map_: Map) -> list[Classifier]:
+        """They are the dear part of learning, and new guidance leaves them as they are."""
+        sample = views[: self.sample_size]
+
+        def compute() -> Array:
+            found = propose(sample, self.constants, map_)
+            return np.array([np.append(each.weights, each.bias) for each in found], np.float32)
+
+        pictures = [view.picture for view in sample]
+        key = digest(
+            [
+                pixel_digest(replace(p, guidance=Guidance(opaque=p.guidance.opaque)))
+                for p in pictures
+            ]
+        )
+        table = self.backbone.remembered(key.encode(), f"{__version__} {self.constants}", compute)
+        return [Classifier(row[:-1], float(row[-1])) for row in table]
 
     def finder(self, stored: StoredObject) -> Finder:
         self.check_model(stored)

@@ -53,6 +53,7 @@ class Job:
         self.items = attach_guidance(sources, examples, strokes, boxes)
         self.progress = Progress(progress)
         self.record = None
+        self._batch_map: Map = map
         self._exports: Exports | None = None
         if output is not None:
             layers = [layer.content for item in self.items for layer in (item.source, *item.layers)]
@@ -60,10 +61,6 @@ class Job:
             self.record = Record(Path(output), sources, root, inputs)
         self.marked: Marked | None = None
         self.load_marks()
-        for name in self.marked.outdated() if self.marked else []:
-            self.progress.say(
-                f"{name} is no longer the picture that was edited. Its marks are set aside."
-            )
 
     def plan_exports(
         self,
@@ -125,6 +122,8 @@ class Job:
         if self.record:
             self.marked = Marked(Journal(self.record.folder.root), [i.source for i in self.items])
             self.items = self.marked.attach(self.items)
+            for name in self.marked.outdated():
+                self.progress.say(f"{name} is not the picture that was edited. Its marks rest.")
 
     def prefer(self, method: Method) -> None:
         if self.marked and isinstance(method, DeepMethod):

@@ -20,19 +20,16 @@ def content_of(item: Guided) -> str | None:
 
 
 def by_content(items: Sequence[Guided], map_: Map) -> list[Guided]:
-    """Without repeats, the guided first."""
+    """Without repeats, in an order that guidance does not change."""
     keyed = zip(map_(content_of, items), items)
-    ranked = {(not item.has_guidance, key): item for key, item in keyed if key}
+    ranked = {(item.source.digest, key): item for key, item in keyed if key}
     return [ranked[key] for key in sorted(ranked)]
 
 
 def read_sample(
     queue: list[Guided], size: int, read: Callable[[Guided], Picture], progress: Progress, map_: Map
 ) -> list[Picture]:
-    """The first readable pictures of the queue. A few without guidance are always among them."""
-    guided = min(sum(item.has_guidance for item in queue), _MOST_GUIDED)
-    wanted = max(size, guided + size // 4)
-    queue = queue[:guided] + [item for item in queue if not item.has_guidance]
+    """The first `size` readable pictures of the queue, then guided ones from the rest."""
 
     def attempt(item: Guided) -> Picture | ReadError:
         try:
@@ -40,17 +37,28 @@ def read_sample(
         except ReadError as error:
             return error.with_traceback(None)
 
-    pictures: list[Picture] = []
     errors: list[ReadError] = []
-    while queue and (missing := wanted - len(pictures)):
-        batch, queue = queue[:missing], queue[missing:]
-        for got in progress.track(map_(attempt, batch), len(batch), "Reading "):
-            pictures.append(got) if isinstance(got, Picture) else errors.append(got)
+
+    def read_all(batch: list[Guided]) -> list[Picture]:
+        results = (
+            list(progress.track(map_(attempt, batch), len(batch), "Reading ")) if batch else []
+        )
+        errors.extend(each for each in results if isinstance(each, ReadError))
+        return [each for each in results if isinstance(each, Picture)]
+
+    pictures: list[Picture] = []
+    while queue and (missing := size - len(pictures)):
+        pictures, queue = pictures + read_all(queue[:missing]), queue[missing:]
+    guided = read_all([item for item in queue if item.has_guidance][:_MOST_GUIDED])
     if errors and len(pictures) < 2 and not any(picture.guidance.given for picture in pictures):
         causes = "\n".join(map(str, errors))
         raise ReadError(f"{causes}\nThat leaves too few pictures to compare.")
     if not pictures:
         raise ReadError("None of the files can be opened.")
-    # Ordered by the pixels first, so that a new stroke does not shuffle the sample.
-    distinct = {(pixel_digest(Picture(p.rgb)), pixel_digest(p)): p for p in pictures}
-    return [distinct[key] for key in sorted(distinct)]
+    return _distinct(pictures) + _distinct(guided)
+
+
+def _distinct(pictures: list[Picture]) -> list[Picture]:
+    """Ordered by the pixels first, so that a new stroke does not shuffle the sample."""
+    keyed = {(pixel_digest(Picture(each.rgb)), pixel_digest(each)): each for each in pictures}
+    return [keyed[key] for key in sorted(keyed)]
