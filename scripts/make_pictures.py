@@ -26,13 +26,18 @@ def result(output):
         for row, path in enumerate([photo, output / f"exports/cutout/{photo.stem}.png"]):
             tile = Image.open(path).convert("RGBA").resize((WIDTH, HEIGHT))
             paper = Image.new("RGBA", tile.size, "#eceef1")
-            sheet.paste(Image.alpha_composite(paper, tile), (column * (WIDTH + GAP), row * (HEIGHT + GAP)))
+            sheet.paste(
+                Image.alpha_composite(paper, tile), (column * (WIDTH + GAP), row * (HEIGHT + GAP))
+            )
     return sheet
 
 
 def editor(output, target):
     line = [sys.executable, "-m", "coseg", "edit", SAMPLE, "-o", output, "--no-browser"]
-    with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as server, sync_playwright() as driver:
+    with (
+        subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as server,
+        sync_playwright() as driver,
+    ):
         browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1280, "height": 680})
         page.goto(server.stdout.readline())

@@ -35,7 +35,9 @@ def way_up(
     """
 
     def likeness(turn: Array) -> float:
-        windows = (look(p.rgb, pose @ turn, _GRID * PATCH) for p, pose in zip(pictures[:_TRIED], poses))
+        windows = (
+            look(p.rgb, pose @ turn, _GRID * PATCH) for p, pose in zip(pictures[:_TRIED], poses)
+        )
         seen = [backbone.describe(each, _GRID**2) for each in windows]
         means = (np.mean([getattr(s, part) for s in seen], 0) for part in ("summary", "features"))
         return sum(float(np.linalg.norm(mean, axis=-1).mean()) for mean in means)

@@ -58,6 +58,15 @@ class Evidence:
         ]
 
 
+@dataclass(frozen=True)
+class _Matches:
+    """For each patch of one view, the most similar in another."""
+
+    view: int
+    patches: Array
+    similarity: Array
+
+
 def gather_evidence(views: Sequence[View], settings: Settings, map_: Map = map) -> Evidence:
     own = list(map_(lambda view: objectness(view, settings), views))
     count = len(views)
@@ -71,28 +80,35 @@ def gather_evidence(views: Sequence[View], settings: Settings, map_: Map = map) 
     }
     pairs = sorted(ring)
 
-    def best_matches(pair: tuple[int, int]) -> list[tuple[Array, Array]]:
+    def best_matches(pair: tuple[int, int]) -> list[_Matches]:
         table = vectors[pair[0]] @ vectors[pair[1]].T
         forth, back = table.argmax(1), _best_rows(table)
-        similarities = table[np.arange(len(forth)), forth], table[back, np.arange(len(back))]
-        return [(similarities[0], own[pair[1]][forth]), (similarities[1], own[pair[0]][back])]
+        return [
+            _Matches(pair[1], forth, table[np.arange(len(forth)), forth]),
+            _Matches(pair[0], back, table[back, np.arange(len(back))]),
+        ]
 
-    matches: list[list[tuple[Array, Array]]] = [[] for _ in views]
+    matches: list[list[_Matches]] = [[] for _ in views]
     for pair, both_ways in zip(pairs, map_(best_matches, pairs)):
-        for index, match in zip(pair, both_ways):
-            matches[index].append(match)
+        for index, found in zip(pair, both_ways):
+            matches[index].append(found)
 
-    evidence = Evidence([], [])
-    for view, alone, found in zip(views, own, matches):
-        similarities, partners_objectness = np.moveaxis(np.array(found), 1, 0)
-        weights = np.exp(similarities / settings.temperature)
-        shared = view.smooth(np.average(partners_objectness, axis=0, weights=weights))
-        evidence.objectness.append(alone + settings.group_objectness * (shared - alone))
-        low, high = np.multiply(settings.match_ranks, len(found))
-        middle = np.sort(similarities, axis=0)[int(low) : int(np.ceil(high))]
-        typical, best = view.smooth(middle.mean(0)), view.smooth(similarities.max(0))
-        evidence.match.append(typical - np.maximum(best - typical - settings.usual_gap, 0) / 2)
-    return evidence
+    def quality(index: int) -> Array:
+        view, similarities = views[index], np.sort([m.similarity for m in matches[index]], axis=0)
+        low, high = np.multiply(settings.match_ranks, len(similarities))
+        typical = view.smooth(similarities[int(low) : int(np.ceil(high))].mean(0))
+        gap = view.smooth(similarities[-1]) - typical
+        return typical - np.maximum(gap - settings.usual_gap, 0) / 2
+
+    def shared_objectness(index: int) -> Array:
+        theirs = [own[each.view][each.patches] for each in matches[index]]
+        weights = np.exp(
+            np.array([each.similarity for each in matches[index]]) / settings.temperature
+        )
+        shared = views[index].smooth(np.average(theirs, axis=0, weights=weights))
+        return own[index] + settings.group_objectness * (shared - own[index])
+
+    return Evidence(list(map_(shared_objectness, range(count))), list(map_(quality, range(count))))
 
 
 def objectness(view: View, settings: Settings) -> Array:

@@ -58,6 +58,7 @@ class Outliner:
         depth = signed_distance(rough) / np.float32(patch)
         prior = np.clip(depth - settings.pull, -8, settings.depth_cap)
         prior += settings.score_weight * np.clip(smooth, -1, 1)
+        prior += np.clip(depth - settings.solid_depth, 0, 2) * (smooth > 0.5)
         if bias is not None:
             prior += bias
         colours = self._colours or _LocalColours(lab, depth > -2, scores.shape, settings)

@@ -35,6 +35,8 @@ class Split:
     """Between the two parts' features, within one picture."""
     contact: float
     """How often they touch."""
+    enclosure: float
+    """How much of one part's outline borders on the other, as a label's does on its can."""
 
     @property
     def distinct(self) -> bool:
@@ -49,7 +51,10 @@ class Split:
         occasional = self.likeness < 0.5 and worse.presence < 0.6 * better.presence
         # Smoke, a fence or a floor stands out less than the object, yet repeats more exactly.
         scenery = worse.objectness < 0.75 * better.objectness and worse.match > better.match
-        return unrelated or occasional or (self.distinct and scenery)
+        # A plate or a stand hardly stands out at all.
+        prop = worse.objectness < 0.6 * better.objectness and better.presence > 0.85
+        apart = unrelated and self.enclosure < 0.7
+        return apart or occasional or (self.distinct and (scenery or prop))
 
 
 def split(views: Sequence[View], masks: Sequence[Mask], evidence: Evidence) -> Split | None:
@@ -80,8 +85,12 @@ def split(views: Sequence[View], masks: Sequence[Mask], evidence: Evidence) -> S
 
     worse, better = sorted([describe(first), describe(second)], key=lambda part: part.merit)
     likeness = np.median([centre(i, first) @ centre(i, second) for i in both])
-    contact = np.mean([_touch(views[i], first[i], second[i]) for i in both])
-    return Split(better, worse, float(likeness), float(contact))
+    borders = [
+        max(_border(views[i], first[i], second[i]), _border(views[i], second[i], first[i]))
+        for i in both
+    ]
+    contact = np.mean(np.greater(borders, 0))
+    return Split(better, worse, float(likeness), float(contact), float(np.median(borders)))
 
 
 def _dividing_direction(groups: Sequence[Array]) -> Array:
@@ -97,6 +106,7 @@ def _dividing_direction(groups: Sequence[Array]) -> Array:
     return direction
 
 
-def _touch(view: View, first: Mask, second: Mask) -> bool:
+def _border(view: View, first: Mask, second: Mask) -> float:
+    """The share of the patches around the first part that belong to the second."""
     grown = cv2.dilate(first.reshape(view.shape).view(np.uint8), np.ones((3, 3), np.uint8))
-    return bool(grown.ravel()[second].any())
+    return float(second[(grown.ravel() > 0) & ~first].mean())

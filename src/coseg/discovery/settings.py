@@ -24,7 +24,7 @@ class Settings:
     # Learning
     sample: int = 64
     """More images than this add time and no accuracy."""
-    partners: int = 12
+    partners: int = 20
     """How many other images each patch is matched against."""
     border_penalty: float = 0.75
     """What resembles the picture's rim is less like an object."""
@@ -77,7 +77,9 @@ class Settings:
     pull: float = 0.15
     """Any patch that touches the object reads as object, so the outline starts this far in."""
     depth_cap: float = 1.5
-    score_weight: float = 0.4
+    solid_depth: float = 2.5
+    """Deeper than this in a clear object, colour opens no holes: a white blaze is not sky."""
+    score_weight: float = 0.3
     colour_reach: float = 2.0
     """Colours are compared with those this near, so that they may differ along the outline."""
     colour_cap: float = 3.0
@@ -100,7 +102,7 @@ class Settings:
 
 
 QUALITIES = {
-    "fast": Settings(patches=320, zoom_patches=400, cut_pixels=150_000, sample=32),
+    "fast": Settings(patches=320, zoom_patches=400, cut_pixels=150_000, sample=32, partners=12),
     "balanced": Settings(),
     "best": Settings(patches=1300, zoom_patches=1800, zoom_gain=6, cut_pixels=600_000),
 }
