@@ -11,8 +11,8 @@ import numpy as np
 from coseg.arrays import Array, sigmoid, unit
 from coseg.discovery.settings import Settings
 from coseg.discovery.view import View
+from coseg.features.codebook import best_rows
 from coseg.guidance import Map
-from coseg.kernel import kernel
 from coseg.resize import resize
 
 
@@ -82,7 +82,7 @@ def gather_evidence(views: Sequence[View], settings: Settings, map_: Map = map) 
 
     def best_matches(pair: tuple[int, int]) -> list[_Matches]:
         table = vectors[pair[0]] @ vectors[pair[1]].T
-        forth, back = table.argmax(1), _best_rows(table)
+        forth, back = table.argmax(1), best_rows(table)
         return [
             _Matches(pair[1], forth, table[np.arange(len(forth)), forth]),
             _Matches(pair[0], back, table[back, np.arange(len(back))]),
@@ -123,19 +123,6 @@ def objectness(view: View, settings: Settings) -> Array:
     belief = sigmoid(8 * (standing_out - (low + high) / 2) / max(high - low, 1e-9))
     opaque = view.picture.guidance.opaque
     return belief if opaque is None else belief * (view.covered(opaque) > 0)
-
-
-@kernel
-def _best_rows(table: Array) -> Array:
-    """`table.argmax(0)`, which NumPy is slow at."""
-    rows, columns = table.shape
-    best, highest = np.zeros(columns, np.int32), table[0].copy()
-    for row in range(rows):
-        for column in range(columns):
-            higher = table[row, column] > highest[column]
-            highest[column] = table[row, column] if higher else highest[column]
-            best[column] = row if higher else best[column]
-    return best
 
 
 def two_levels(values: Array) -> tuple[float, float]:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from coseg.arrays import Array
+from coseg.kernel import kernel
 
 _CHUNK = 4096  # Keeps the table of distances in the processor's cache.
 
@@ -22,10 +23,23 @@ def learn_words(vectors: Array, count: int, *, samples: int = 3000, rounds: int 
 def nearest_words(vectors: Array, words: Array) -> Array:
     """The index of the nearest word for each vector along the last axis."""
     flat = vectors.reshape(-1, vectors.shape[-1])
-    directions, norms = -2 * words.T, (words * words).sum(1)
+    halves = (words * words).sum(1, keepdims=True) / 2
     nearest = np.empty(len(flat), np.int32)
     for start in range(0, len(flat), _CHUNK):
-        distances = flat[start : start + _CHUNK] @ directions
-        distances += norms
-        nearest[start : start + _CHUNK] = distances.argmin(1)
+        closeness = words @ flat[start : start + _CHUNK].T
+        closeness -= halves
+        nearest[start : start + _CHUNK] = best_rows(closeness)
     return nearest.reshape(vectors.shape[:-1])
+
+
+@kernel
+def best_rows(table: Array) -> Array:
+    """`table.argmax(0)`, which NumPy is slow at."""
+    rows, columns = table.shape
+    best, highest = np.zeros(columns, np.int32), table[0].copy()
+    for row in range(rows):
+        for column in range(columns):
+            higher = table[row, column] > highest[column]
+            highest[column] = table[row, column] if higher else highest[column]
+            best[column] = row if higher else best[column]
+    return best

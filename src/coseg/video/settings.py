@@ -9,8 +9,9 @@ class TrackSettings:
     """Frames are tracked at this size, and the outline is lifted from there."""
     stride: int = 4
     """Frames that go through the network side by side, and share one look at the whole scene."""
-    scene_share: float = 0.6
-    """That look has this share of the patches of a still picture."""
+    scene_share: float = 0.55
+    close_share: float = 0.7
+    """That look, and each frame's at the object, have these shares of a still's patches."""
     margin: float = 0.15
     """Around the expected object, as a share of its size."""
 

@@ -166,7 +166,8 @@ class Tracker:
         size = mask[bounding_window(mask)].size ** 0.5
         window = bounding_window(mask, max(_LEAST_MARGIN, round(self._tracking.margin * size)))
         window = snapped(window, mask.shape, _GRID)
-        count = np.clip(mask[window].size // _PIXELS_PER_PATCH, 64, self._settings.patches)
+        most = self._tracking.close_share * self._settings.patches
+        count = np.clip(mask[window].size // _PIXELS_PER_PATCH, 64, most)
         return window, View(frame.cropped(window), self._backbone, int(count), self._settings)
 
 
