@@ -168,3 +168,9 @@ def test_bad_key_points_are_named_with_their_row(photos, tmp_path, rows, message
     (tmp_path / "k.csv").write_text("image,x,y\n" + rows)
     with pytest.raises(UsageError, match=message):
         coseg.congeal(photos, keypoints=tmp_path / "k.csv", method="entropy")
+
+
+@pytest.mark.parametrize("cell", ["1,360.5", "1.360,5", "1\xa0360,5", "1'360.5"])
+def test_thousands_are_read_where_they_are_certain(tmp_path, cell):
+    (tmp_path / "points.csv").write_text(f"image;x;y\na.jpg;{cell};2\n", "utf-8")
+    assert [point.x for _, point, _ in read_keypoints(tmp_path / "points.csv")] == [1360.5]

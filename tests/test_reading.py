@@ -80,7 +80,7 @@ def test_folders_are_searched_and_strays_passed_over(tmp_path):
     for name in (".DS_Store", "notes.txt"):
         (tmp_path / name).write_text("not a picture")
     (tmp_path / "loop").symlink_to(tmp_path)
-    assert [s.name for s in collect(tmp_path)[0]] == ["F2.PNG", "f10.png", "été 猫/x.png"]
+    assert [s.name for s in collect(tmp_path).sources] == ["F2.PNG", "f10.png", "été 猫/x.png"]
 
 
 def palette(indices, colours):

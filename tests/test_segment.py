@@ -159,3 +159,18 @@ def test_wrong_calls_are_explained(scenes, options, message):
 def test_recorded_scores(data, group, least, tmp_path):
     coseg.cosegment(data / group / "images", output=tmp_path)
     assert coseg.evaluate(tmp_path, data / group).j > 100 * least
+
+
+def test_a_label_stays_on_its_can(data):
+    result = coseg.cosegment(data / "subjects/can")
+    label = coseg.cosegment(data / "subjects/can", object=result.object, pick=2)
+    assert all(whole.sum() > 2 * part.sum() > 0 for whole, part in zip(result.masks, label.masks))
+
+
+def test_a_small_stroke_makes_a_small_change(scenes, learned):
+    images, masks = scenes
+    strokes = np.zeros(masks[0].shape, np.uint8)
+    top = np.argwhere(masks[0])[0]
+    strokes[top[0] - 2 : top[0] + 4, top[1] : top[1] + 8] = 2
+    result = coseg.cosegment(images, strokes={0: strokes})
+    assert min(map(jaccard, result.masks, learned.masks)) > 0.95

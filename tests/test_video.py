@@ -188,3 +188,9 @@ def test_a_summary_has_every_shot(tmp_path):
     assert summary.shots == [0, 0, 1, 2]
     assert overlaps(summary, [masks[number] for number in summary.frames]).min() > 0.85
     assert np.array_equal(load(tmp_path / "o/summary.png"), summary.picture)
+
+
+def test_an_empty_mask_ends_the_track(passing):
+    frames, masks = passing
+    result = coseg.track(frames, examples={0: masks[0], 4: masks[4] & False})
+    assert result.present == [True] * 4 + [False] * 6

@@ -68,7 +68,7 @@ class Settings:
     """The first score of plain and of standing-out patches, where both kinds of stroke exist."""
 
     # Presence
-    least_peak: float = 0.0
+    least_peak: float = 0.15
     """The object is present if the second look finds a score above this."""
     worth_a_look: float = -0.4
     """Below this first score there is no second look."""

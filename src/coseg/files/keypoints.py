@@ -12,6 +12,10 @@ from coseg.errors import UsageError
 SIZE_LIMIT = 32 * 2**20
 _COLUMNS = ("image", "x", "y", "scale", "angle")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+# Thousands are certain if a space marks them, or another sign marks the decimals.
+_GROUPED = re.compile(
+    r"[-+]?\d{1,3}(?:(?P<by>[.,])\d{3}(?!(?P=by))[.,]\d+|(?P<space>[\s'])\d{3}(?:[.,]\d+)?)"
+)
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
@@ -39,6 +43,8 @@ def read_keypoints(path: Path) -> Iterator[tuple[str, KeyPoint, str]]:
         raise UsageError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.") from error
     except (OSError, csv.Error) as error:
         raise UsageError(f"{path} cannot be read: {error}") from error
+    if not rows:
+        raise UsageError(f"{path} has no key points below its header.")
     for number, row in rows:
         place = f"{path}, row {number}"
         if any(row[len(header) :]):
@@ -78,7 +84,9 @@ def _number(cell: str | None, name: str, place: str, delimiter: str) -> float | 
     if cell is None:
         return None
     text = cell.replace("\N{MINUS SIGN}", "-").removesuffix("\N{DEGREE SIGN}")
-    if delimiter != ";" and _MAYBE_THOUSANDS.fullmatch(text):
+    if grouped := _GROUPED.fullmatch(text):
+        text = text.replace(grouped["by"] or grouped["space"], "")
+    elif delimiter != ";" and _MAYBE_THOUSANDS.fullmatch(text):
         raise UsageError(
             f"{place}: the comma in {cell!r} may mark thousands or decimals. "
             "Write a point, or nothing."

@@ -94,9 +94,10 @@ class Tracker:
     def _step(self, motion: Motion, close: _Close | None) -> tuple[Found, _Close | None]:
         frame, guidance, tracking = self._frame, self._frame.guidance, self._tracking
         mask = np.zeros(frame.shape, bool)
-        if guidance.example is not None:
-            return Found(guidance.enforce(mask, True, False), 1.0), None
         expected = motion.carry_mask(self._mask)
+        if guidance.example is not None:
+            self._others |= expected & ~guidance.example  # The user says that it is something else.
+            return Found(guidance.enforce(mask, True, False), 1.0), None
         if close and expected[close.window].any() and not guidance.points_at_object:
             scores = close.scores + self._nearness(expected[close.window], close.view)
             if peak_of(scores) > tracking.least_peak:
