@@ -52,9 +52,10 @@ class Split:
         # Smoke, a fence or a floor stands out less than the object, yet repeats more exactly.
         scenery = worse.objectness < 0.75 * better.objectness and worse.match > better.match
         # A plate or a stand hardly stands out at all.
-        prop = worse.objectness < 0.6 * better.objectness and better.presence > 0.85
+        prop = worse.objectness < 0.6 * better.objectness
         apart = unrelated and self.enclosure < 0.7
-        return apart or occasional or (self.distinct and (scenery or prop))
+        suffices = self.distinct and better.presence > 0.75
+        return apart or occasional or (suffices and (scenery or prop))
 
 
 def split(views: Sequence[View], masks: Sequence[Mask], evidence: Evidence) -> Split | None:

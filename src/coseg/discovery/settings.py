@@ -23,7 +23,7 @@ class Settings:
 
     # Learning
     sample: int = 64
-    """More images than this add time and no accuracy."""
+    """Learning holds about 8 MB for each. More help only the most varied groups."""
     partners: int = 20
     """How many other images each patch is matched against."""
     border_penalty: float = 0.75
@@ -68,7 +68,7 @@ class Settings:
     """The first score of plain and of standing-out patches, where both kinds of stroke exist."""
 
     # Presence
-    least_peak: float = 0.15
+    least_peak: float = 0.1
     """The object is present if the second look finds a score above this."""
     worth_a_look: float = -0.4
     """Below this first score there is no second look."""
@@ -104,5 +104,5 @@ class Settings:
 QUALITIES = {
     "fast": Settings(patches=320, zoom_patches=400, cut_pixels=150_000, sample=32, partners=12),
     "balanced": Settings(),
-    "best": Settings(patches=1300, zoom_patches=1800, zoom_gain=6, cut_pixels=600_000),
+    "best": Settings(patches=1300, zoom_patches=1800, zoom_gain=6, cut_pixels=600_000, sample=128),
 }
