@@ -83,13 +83,17 @@ def accuracy(data):
         row(label, 100 * np.mean(precisions))
 
 
-def paper_claim(data, queries=5, listed=20, top=10):
+def paper_claim(data, queries=4, listed=20, top=10, pixels=24_576):
     """Precision at 10 when the 20 nearest by global histogram are put in order by the energy."""
-    images = [resize(image, scaled_shape(image.shape, 49_152)) for image in map(rgb, corel(data))]
+    images = [resize(image, scaled_shape(image.shape, pixels)) for image in map(rgb, corel(data))]
     asked = [100 * kind + 100 // queries * n for kind in range(10) for n in range(queries)]
     columns = []
     for features in ("colour", "texton"):
-        settings = HistogramSettings(features, start_from_matches=False)
+        # Outlines shrink more slowly than areas, so their weights keep the default's balance.
+        factor = (pixels / HistogramSettings.pixels) ** 0.5
+        settings = HistogramSettings(
+            features, edge_floor=factor, edge_gain=50 * factor, start_from_matches=False
+        )
         model = Appearance.learn(features, images[::25], None)[0]
         members = [Member(*pair) for pair in zip(images, in_parallel(model.bins, images))]
         counts = [np.bincount(m.bins.ravel(), minlength=model.bin_count) for m in members]

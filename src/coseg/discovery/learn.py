@@ -16,6 +16,7 @@ from coseg.guidance import Map
 from coseg.metrics import jaccard
 
 _MOST_THINGS = 4
+_FEW_PATCHES = 8
 
 
 def propose(views: Sequence[View], settings: Settings, map_: Map = map) -> list[Classifier]:
@@ -79,13 +80,18 @@ class _Group:
         """Fit to the seeds, then to the classifier's own answers, which completes the object."""
         settings = self.settings
         doubts = [np.clip(2 * common, -1, 0) for common in evidence.commonness(settings)]
-        classifier = self.trainer.fit(evidence.seeds(settings))
-        for _ in range(settings.rounds - 1):
+        beliefs = evidence.seeds(settings)
+        for _ in range(settings.rounds):
+            # Where nothing is found, what stands out may be an odd view of the object.
+            importance = [
+                1 - settings.benefit_of_doubt * objectness * (belief.sum() < _FEW_PATCHES)
+                for belief, objectness in zip(beliefs, evidence.objectness)
+            ]
+            classifier = self.trainer.fit(beliefs, importance)
             beliefs = [
                 belief_in(score + settings.anchor * doubt)
                 for score, doubt in zip(self.scores(classifier), doubts)
             ]
-            classifier = self.trainer.fit(beliefs)
         return classifier
 
     def _divide(self, whole: Classifier, depth: int) -> list[Classifier]:

@@ -49,6 +49,8 @@ class Settings:
     """Of fitting the classifier to its own smoothed answers, which completes the object."""
     anchor: float = 0.6
     """Holds those rounds back from things that are not common."""
+    benefit_of_doubt: float = 0.9
+    """How much less is learned from what stands out in a picture that seems to lack the object."""
     classifier_colour: float = 0.5
 
     # Guidance
