@@ -14,6 +14,7 @@ from coseg.guidance import OVERVIEW_PIXELS, Map, Picture
 
 _GRID = 16
 _TRIED = 10
+_LYING_FIRST = (1, 0.98, 1, 0.98)  # In a near tie, a long object lies.
 
 
 def agreement_of(poses: Sequence[Array]) -> float:
@@ -43,7 +44,7 @@ def way_up(
         return sum(float(np.linalg.norm(mean, axis=-1).mean()) for mean in means)
 
     turns = [similarity(0, 0, 1, degrees) for degrees in range(0, 360, 90)]
-    return turns[int(np.argmax(list(map_(likeness, turns))))]
+    return turns[int(np.argmax(np.multiply(list(map_(likeness, turns)), _LYING_FIRST)))]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Find a learned thing in one picture: glance, zoom in, cut, and lift to full size."""
 
 import math
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -14,7 +15,7 @@ from coseg.discovery.settings import Settings
 from coseg.discovery.strokes import mend
 from coseg.discovery.view import View
 from coseg.features.deep import Backbone
-from coseg.guidance import Found, Picture
+from coseg.guidance import Found, Guidance, Picture
 from coseg.resize import Window, bounding_window, resize, scale_window, snapped
 
 _ZOOM_MARGIN = 1
@@ -38,9 +39,8 @@ def find(
     scores = _scores(
         thing, view, picture.prior if view is overview else view.picture.prior, settings
     )
-    peak = peak_of(scores)
-    if peak < settings.least_peak and not guidance.points_at_object:
-        return Found(mask, float(2 * sigmoid(8 * np.array(settings.least_peak - peak)) - 1))
+    if (shortfall := absence(scores, guidance, settings)) > 0:
+        return Found(mask, float(2 * sigmoid(8 * np.array(shortfall)) - 1))
     outline, score = outline_of(thing, view, scores, Outliner(view.picture.rgb, settings), settings)
     mask[window] = lift_mask(outline, picture.rgb[window])
     return Found(guidance.enforce(mask, True, False), score)
@@ -50,7 +50,10 @@ def look_closer(
     thing: Thing, picture: Picture, overview: View, backbone: Backbone, settings: Settings
 ) -> tuple[Window, View] | None:
     """Where the thing seems to be, and a view of that window. None if it is plainly absent."""
-    glance = _scores(thing, overview, picture.prior, settings)
+    # At this scale a stroke beside a small object would erase it, so strokes only ever add.
+    unstroked = overview.guided(replace(overview.picture.guidance, strokes=None))
+    views = [overview] if picture.guidance.strokes is None else [overview, unstroked]
+    glance = np.max([_scores(thing, view, picture.prior, settings) for view in views], axis=0)
     if glance.max() < settings.worth_a_look and not picture.guidance.points_at_object:
         return None
     stroked = (read_hints(overview).label > 0).reshape(glance.shape)
@@ -95,6 +98,14 @@ def guided_scores(scores: Array, view: View, settings: Settings) -> Array:
     if opaque is not None:
         scores[view.covered(opaque) == 0] = -1
     return scores.reshape(view.shape)
+
+
+def absence(scores: Array, guidance: Guidance, settings: Settings) -> float:
+    """Above 0 if the object is absent. Trimming a faint one with strokes does not make it so."""
+    if guidance.points_at_object:
+        return 0.0
+    least = settings.least_peak if guidance.strokes is None else settings.worth_a_look / 2
+    return least - peak_of(scores)
 
 
 def peak_of(scores: Array) -> float:

@@ -16,8 +16,9 @@ from coseg.guidance import Map
 from coseg.metrics import jaccard
 
 _LEAST_AGREEMENT = 0.3
-_INCUMBENT = 0.25
+_SHORT_STROKE = 4
 _SLACK_PATCHES = 3
+_LARGE_CORRECTION = 10
 _MOST_BOOST = 150
 _MOST_CARRIED = 3000
 _CARRY_TEMPERATURE = 0.05
@@ -39,7 +40,7 @@ def learn_guided(
     carried = _carried(views, lessons, settings, map_)
     for _ in range(settings.guided_rounds):
         beliefs = [
-            np.where(lesson.said, lesson.belief, belief_in(score + change))
+            np.where(lesson.weight > 0.3, lesson.belief, belief_in(score + change))
             for lesson, score, change in zip(lessons, map_(classifier.scores, views), carried)
         ]
         classifier = trainer.fit(beliefs, importance)
@@ -62,10 +63,22 @@ def _start(
         agreement = np.mean(list(map(jaccard, masks, wanted)))
         held = np.concatenate(masks)[np.concatenate(wanted)]
         if agreement >= _LEAST_AGREEMENT or (is_vague and held.sum() > held.size / 2):
-            merits[number] = agreement + _INCUMBENT * (is_vague and not merits)
+            merits[number] = agreement
+        if is_vague and all(_lies_on(candidates[number], view, settings) for view in pointing):
+            return candidates[number]
     if not merits:
         return Trainer(pointing, settings).fit(guesses)
     return candidates[max(merits, key=merits.__getitem__)]
+
+
+def _lies_on(candidate: Classifier, view: View, settings: Settings) -> bool:
+    """Whether a view's object strokes are mostly where the candidate is at least suspected."""
+    on = read_hints(view).label > 0
+    return bool(2 * np.sum(on & (candidate.scores(view) > settings.worth_a_look)) > on.sum())
+
+
+def _near(view: View, patches: Mask) -> Mask:
+    return cv2.dilate(patches.reshape(view.shape).view(np.uint8), np.ones((3, 3))).ravel() > 0
 
 
 def _least_contradicted(views: Sequence[View], candidates: Sequence[Classifier]) -> list[int]:
@@ -74,7 +87,7 @@ def _least_contradicted(views: Sequence[View], candidates: Sequence[Classifier])
         if stroked := Stroked.of(view):
             for number, each in enumerate(candidates):
                 is_wrong = stroked.labels * each.scores(view)[stroked.known] < 0
-                errors[number] += stroked.purity @ is_wrong
+                errors[number] += max(stroked.purity @ is_wrong - _LARGE_CORRECTION / 2, 0)
     return np.flatnonzero(errors <= 1.5 * errors.min(initial=np.inf) + _SLACK_PATCHES).tolist()
 
 
@@ -92,6 +105,8 @@ def _carried(
     errors = np.concatenate([each.errors[each.said] for each in lessons])
     if not any((each.belief[each.said] > 0.5).any() for each in lessons):
         errors *= 0  # With no patch of the object to compete, it would be taken for the mistake.
+    if not errors.any():
+        return [np.zeros(len(view), np.float32) for view in views]
     step = len(errors) // _MOST_CARRIED + 1
     vectors, errors = vectors[::step].copy(), errors[::step].astype(np.float32)
 
@@ -117,12 +132,18 @@ class _Lesson:
     def of(cls, view: View, scores: Array, settings: Settings) -> "_Lesson":
         hints = read_hints(view, strokes=False)
         said, belief, weight = hints.known, hints.label, hints.known.astype(np.float32)
-        if stroked := Stroked.of(view):
-            said, belief = np.ones(len(view), bool), belief_in(mend(view, scores, settings))
+        stroked, mended = Stroked.of(view), mend(view, scores, settings)
+        # A dab within a small object's patches must not teach that it is background.
+        erases = 2 * np.sum(mended > 0) < np.sum(scores > 0)
+        if stroked and not (erases and stroked.lengths.max() < _SHORT_STROKE):
+            said, belief = np.ones(len(view), bool), belief_in(mended)
             weight = np.maximum(weight, np.abs(belief - belief_in(scores)))
             weight[stroked.known] = np.maximum(weight[stroked.known], stroked.purity)
             belief = hints.applied_to(belief)
+            if weight.sum() < _LARGE_CORRECTION:  # A touch-up says nothing of the whole object.
+                said = hints.known
+                weight[~said & _near(view, belief > 0.5) & (belief < belief_in(scores))] = 0
         errors = said * (belief - belief_in(scores))
         # Patches along the outline always read as object, and thin parts have no others.
-        beside = cv2.dilate((hints.label > 0).reshape(view.shape).view(np.uint8), np.ones((3, 3)))
-        return cls(said, belief, weight, np.where(beside.ravel(), np.maximum(errors, 0), errors))
+        beside = _near(view, hints.label > 0)
+        return cls(said, belief, weight, np.where(beside, np.maximum(errors, 0), errors))

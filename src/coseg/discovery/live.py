@@ -7,7 +7,7 @@ import numpy as np
 
 from coseg.arrays import Array, Mask, Rgb, Shape
 from coseg.cut.lift import lift_mask
-from coseg.discovery.find import guided_scores, look_closer, outline_of, peak_of
+from coseg.discovery.find import absence, guided_scores, look_closer, outline_of, peak_of
 from coseg.discovery.hints import guess_from_hints, read_hints
 from coseg.discovery.model import Thing
 from coseg.discovery.outline import Outliner
@@ -85,6 +85,6 @@ class _Pane:
         if peak_of(scores) < settings.least_peak and guidance.points_at_object:
             scores = 2 * guess_from_hints(view, read_hints(view), settings) - 1
         scores = guided_scores(scores, view, settings)
-        if peak_of(scores) < settings.least_peak and not guidance.points_at_object:
+        if absence(scores, guidance, settings) > 0:
             return np.zeros(view.picture.shape, bool), 1.0
         return outline_of(self._thing, view, scores, self._outliner, settings)
