@@ -37,12 +37,12 @@ def segment(photos):
 
 def test_corrections_outlive_the_session_and_reach_segment(photos):
     with editing(photos) as session:
-        first = masks(session)
-        act(session, 0, DAB)
+        accepted = masks(session)[1]
         act(session, 1, {"kind": "accept"})
+        act(session, 0, DAB)
         act(session, 2, {"kind": "absent"})
         shown = masks(session)
-    assert shown[0][30, 440] and jaccard(shown[0], first[0]) > 0.8 and not shown[2].any()
+    assert shown[0][30, 440] and np.array_equal(shown[1], accepted) and not shown[2].any()
     with editing(photos) as session:
         assert all(map(np.array_equal, masks(session), shown))
     assert all(map(np.array_equal, segment(photos).masks, shown))

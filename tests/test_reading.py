@@ -45,7 +45,7 @@ def test_deep_grey_spans_the_range(tmp_path, bits):
 
 
 def test_every_ordinary_file_is_read(data):
-    sources = [s for s in collect(data / "ordinary")[0] if "large" not in s.name]
+    sources = [s for s in collect(data / "ordinary").sources if "large" not in s.name]
     assert len(sources) == 81
     for source in sources:
         picture, original = source.read(), read_original(source, keep_location=False)
