@@ -16,7 +16,7 @@ from coseg.guidance import Map
 from coseg.metrics import jaccard
 
 _LEAST_AGREEMENT = 0.3
-_SHORT_STROKE = 4
+_SMALL_OBJECT = 25
 _SLACK_PATCHES = 3
 _LARGE_CORRECTION = 10
 _MOST_BOOST = 150
@@ -133,9 +133,10 @@ class _Lesson:
         hints = read_hints(view, strokes=False)
         said, belief, weight = hints.known, hints.label, hints.known.astype(np.float32)
         stroked, mended = Stroked.of(view), mend(view, scores, settings)
-        # A dab within a small object's patches must not teach that it is background.
-        erases = 2 * np.sum(mended > 0) < np.sum(scores > 0)
-        if stroked and not (erases and stroked.lengths.max() < _SHORT_STROKE):
+        # A small object shares its patches with the strokes that trim it. They would teach that
+        # it is background.
+        is_small = np.sum(scores > 0) < _SMALL_OBJECT
+        if stroked and (view.picture.guidance.points_at_object or not is_small):
             said, belief = np.ones(len(view), bool), belief_in(mended)
             weight = np.maximum(weight, np.abs(belief - belief_in(scores)))
             weight[stroked.known] = np.maximum(weight[stroked.known], stroked.purity)
