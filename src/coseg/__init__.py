@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from coseg.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from coseg.cut.grid import GridCut
     from coseg.errors import CosegError
@@ -18,7 +20,6 @@ if TYPE_CHECKING:
     from coseg.runs.summarize import summarize
     from coseg.runs.track import track
 
-__version__ = "0.1.0"
 __all__ = [
     "CosegError",
     "ExportOptions",

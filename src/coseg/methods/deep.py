@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from coseg import __version__
 from coseg.arrays import Array, Rgb
 from coseg.discovery.find import find
 from coseg.discovery.learn import learn, propose
@@ -24,6 +23,7 @@ from coseg.files.objects import StoredObject
 from coseg.files.page import overlay, side_by_side
 from coseg.guidance import Found, Guidance, Map, Picture
 from coseg.methods import Finder, Learned, pixel_digest
+from coseg.version import __version__
 
 _GLIMPSES = 4
 

@@ -7,7 +7,6 @@ from concurrent.futures import Executor
 from contextlib import nullcontext
 from pathlib import Path
 
-from coseg import __version__
 from coseg.errors import ReadError, UnreadableWarning, UsageError
 from coseg.exports.options import ExportOptions
 from coseg.files.atomic import digest
@@ -28,6 +27,7 @@ from coseg.runs.record import Record, mask_name
 from coseg.runs.result import Outcome
 from coseg.runs.sample import by_content, content_of, read_sample
 from coseg.runs.workers import batch_map, parallel_map
+from coseg.version import __version__
 
 
 class Job:
