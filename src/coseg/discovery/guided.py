@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from coseg.arrays import Array, Mask
@@ -56,7 +55,9 @@ def _start(
     guesses = [guess_from_hints(view, read_hints(view), settings) for view in pointing]
     wanted = [guess > 0.5 for guess in guesses]
     # Strokes alone may be small corrections, which must not unseat an object that is mostly right.
-    is_vague = all(v.picture.guidance.example is v.picture.guidance.boxes for v in pointing)
+    is_vague = all(
+        v.picture.guidance.example is None and v.picture.guidance.boxes is None for v in pointing
+    )
     merits = {}
     for number in _least_contradicted(views, candidates) if len(views) > 1 else ():
         masks = [candidates[number].scores(view) > 0 for view in pointing]
@@ -75,10 +76,6 @@ def _lies_on(candidate: Classifier, view: View, settings: Settings) -> bool:
     """Whether a view's object strokes are mostly where the candidate is at least suspected."""
     on = read_hints(view).label > 0
     return bool(2 * np.sum(on & (candidate.scores(view) > settings.worth_a_look)) > on.sum())
-
-
-def _near(view: View, patches: Mask) -> Mask:
-    return cv2.dilate(patches.reshape(view.shape).view(np.uint8), np.ones((3, 3))).ravel() > 0
 
 
 def _least_contradicted(views: Sequence[View], candidates: Sequence[Classifier]) -> list[int]:
@@ -132,19 +129,19 @@ class _Lesson:
     def of(cls, view: View, scores: Array, settings: Settings) -> "_Lesson":
         hints = read_hints(view, strokes=False)
         said, belief, weight = hints.known, hints.label, hints.known.astype(np.float32)
-        stroked, mended = Stroked.of(view), mend(view, scores, settings)
+        stroked = Stroked.of(view)
         # A small object shares its patches with the strokes that trim it. They would teach that
         # it is background.
         is_small = np.sum(scores > 0) < _SMALL_OBJECT
         if stroked and (view.picture.guidance.points_at_object or not is_small):
-            said, belief = np.ones(len(view), bool), belief_in(mended)
+            said, belief = np.ones(len(view), bool), belief_in(mend(view, scores, settings))
             weight = np.maximum(weight, np.abs(belief - belief_in(scores)))
             weight[stroked.known] = np.maximum(weight[stroked.known], stroked.purity)
             belief = hints.applied_to(belief)
             if weight.sum() < _LARGE_CORRECTION:  # A touch-up says nothing of the whole object.
                 said = hints.known
-                weight[~said & _near(view, belief > 0.5) & (belief < belief_in(scores))] = 0
+                weight[~said & view.around(belief > 0.5) & (belief < belief_in(scores))] = 0
         errors = said * (belief - belief_in(scores))
         # Patches along the outline always read as object, and thin parts have no others.
-        beside = _near(view, hints.label > 0)
+        beside = view.around(hints.label > 0)
         return cls(said, belief, weight, np.where(beside, np.maximum(errors, 0), errors))

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from coseg.arrays import Array, Mask, unit
@@ -109,5 +108,4 @@ def _dividing_direction(groups: Sequence[Array]) -> Array:
 
 def _border(view: View, first: Mask, second: Mask) -> float:
     """The share of the patches around the first part that belong to the second."""
-    grown = cv2.dilate(first.reshape(view.shape).view(np.uint8), np.ones((3, 3), np.uint8))
-    return float(second[(grown.ravel() > 0) & ~first].mean())
+    return float(second[view.around(first) & ~first].mean())

@@ -4,9 +4,10 @@ from copy import copy
 from dataclasses import replace
 from functools import cached_property
 
+import cv2
 import numpy as np
 
-from coseg.arrays import Array, Shape
+from coseg.arrays import Array, Mask, Shape
 from coseg.discovery.settings import Settings
 from coseg.features.colour import patch_histograms
 from coseg.features.deep import Backbone
@@ -46,6 +47,11 @@ class View:
         for _ in range(times):
             values = self.transitions @ values.astype(np.float32)
         return values
+
+    def around(self, patches: Mask) -> Mask:
+        """These patches and their neighbours."""
+        grid = patches.reshape(self.shape).view(np.uint8)
+        return cv2.dilate(grid, np.ones((3, 3), np.uint8)).ravel() > 0
 
     def covered(self, mask: Array) -> Array:
         """The share of each patch that a mask of the picture covers."""

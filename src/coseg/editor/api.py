@@ -20,7 +20,7 @@ from coseg.exports.options import FORMATS, ExportOptions
 from coseg.files.images import encode
 from coseg.files.masks import decode_mask
 from coseg.files.page import preview_name
-from coseg.resize import shrink
+from coseg.resize import as_bytes, shrink
 from coseg.runs.record import figure_name, mask_name
 
 _SHOWN_PIXELS = 16_000_000  # The largest canvas that tablets draw.
@@ -64,7 +64,7 @@ def make_app(session: Session) -> FastAPI:
         height, width = item.source.shape
         panes = []
         if png:
-            shown = shrink(decode_mask(png).view("u1") * 255, _SHOWN_PIXELS) > 127
+            shown = shrink(as_bytes(decode_mask(png)), _SHOWN_PIXELS) > 127
             panes.append({"box": [0, 0, width, height], "png": stencil(shown)})
         marks = asdict(item.marks)
         return _json(

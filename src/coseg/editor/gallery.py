@@ -40,9 +40,6 @@ class Gallery:
         self.shown: int | None = None
         self.lock = threading.RLock()
 
-    def outcome(self, index: int) -> Outcome | None:
-        return self._cards[index].outcome
-
     def outcomes(self) -> list[Outcome]:
         return [card.outcome for card in self._cards if card.outcome]
 
