@@ -9,10 +9,10 @@ from PIL import Image
 
 import coseg
 from benchmarks.common import beside, groups, header, images, in_parallel, rgb, row, score, truth
-from coseg.discovery import learn
-from coseg.discovery.settings import QUALITIES
-from coseg.features.deep import Backbone
-from coseg.files.atomic import digest
+from coseg.core.files import digest
+from coseg.networks.dinov2 import Backbone
+from coseg.objects import learn
+from coseg.objects.settings import QUALITIES
 
 SETS = ("icoseg", "pascal", "decoys", "pairs")
 

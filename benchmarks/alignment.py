@@ -10,11 +10,11 @@ import numpy as np
 
 import coseg
 from benchmarks.common import groups, header, rgb, row, score, time_command, time_grabcut, truth
-from coseg.congealing import entropy
-from coseg.congealing.window import from_pixels, look, similarity
-from coseg.files.keypoints import read_keypoints
-from coseg.methods.stacks import edge_entropy
-from coseg.metrics import jaccard
+from coseg.core.metrics import jaccard
+from coseg.core.poses import from_pixels, look, similarity
+from coseg.papers.moore2008 import entropy
+from coseg.papers.moore2008.stacks import edge_entropy
+from coseg.reading.keypoints import read_keypoints
 
 
 def key_points(paths, error=0):

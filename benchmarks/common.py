@@ -11,10 +11,10 @@ import cv2
 import numpy as np
 import psutil
 
-from coseg.files.masks import read_truth
-from coseg.files.sources import Source
-from coseg.metrics import jaccard
-from coseg.runs.workers import parallel_map
+from coseg.core.metrics import jaccard
+from coseg.core.workers import parallel_map
+from coseg.reading.masks import read_truth
+from coseg.reading.sources import Source
 
 
 def groups(folder):

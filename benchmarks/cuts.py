@@ -6,11 +6,11 @@ import numpy as np
 
 from benchmarks.common import header, images, rgb, row, timed, truth
 from coseg import GridCut
-from coseg.cut.edges import EIGHT, FOUR, boundary_cost, contrast_edges
-from coseg.features.colour import rgb_bins
-from coseg.matching.energy import Energy
-from coseg.matching.solve import solve
-from coseg.resize import resize_mask, scaled_shape
+from coseg.core.colour import rgb_bins
+from coseg.core.resize import resize_mask, scaled_shape
+from coseg.graphcut.edges import EIGHT, FOUR, boundary_cost, contrast_edges
+from coseg.papers.rother2006.energy import Energy
+from coseg.papers.rother2006.solve import solve
 
 _SEQUENCE = 6
 

@@ -10,11 +10,11 @@ from skimage.graph import MCP_Geometric
 
 from benchmarks.common import groups, header, in_parallel, rgb, row, timed, truth
 from benchmarks.large import enlarged
+from coseg.core.metrics import jaccard
+from coseg.core.resize import resize, resize_mask, scaled_shape
 from coseg.editor.api import stencil
 from coseg.editor.session import Session
-from coseg.files.masks import decode_mask
-from coseg.metrics import jaccard
-from coseg.resize import resize, resize_mask, scaled_shape
+from coseg.reading.masks import decode_mask
 
 STROKES = 10
 

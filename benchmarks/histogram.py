@@ -8,15 +8,15 @@ import numpy as np
 from benchmarks.common import groups, header, images, in_parallel, rgb, row, score, timed, truth
 from benchmarks.cuts import PyMaxflow
 from coseg import match_histogram
-from coseg.cut.edges import FOUR, SIXTEEN, contrast, contrast_edges
-from coseg.features.colour import rgb_bins
-from coseg.files.masks import read_truth
-from coseg.matching.energy import Energy
-from coseg.matching.settings import HistogramSettings
-from coseg.matching.solve import solve
-from coseg.methods.histogram import HistogramMethod
-from coseg.runs.job import Job
-from coseg.runs.objects import picked
+from coseg.core.colour import rgb_bins
+from coseg.graphcut.edges import FOUR, SIXTEEN, contrast, contrast_edges
+from coseg.papers.rother2006.energy import Energy
+from coseg.papers.rother2006.method import HistogramMethod
+from coseg.papers.rother2006.settings import HistogramSettings
+from coseg.papers.rother2006.solve import solve
+from coseg.reading.masks import read_truth
+from coseg.tasks.job import Job
+from coseg.tasks.objects import picked
 
 TABLE_1 = {
     ("trgc", "distance"): "408, 2.33, 7.8",

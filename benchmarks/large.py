@@ -11,10 +11,10 @@ from PIL import Image
 
 import coseg
 from benchmarks.common import groups, header, images, rgb, row, run_command, timed, truth
-from coseg.discovery import find
-from coseg.discovery.settings import QUALITIES
-from coseg.metrics import boundary_f, jaccard
-from coseg.resize import bounding_window, resize_mask, scaled_shape
+from coseg.core.metrics import boundary_f, jaccard
+from coseg.core.resize import bounding_window, resize_mask, scaled_shape
+from coseg.objects import find
+from coseg.objects.settings import QUALITIES
 
 
 def enlarged(image, shape, seed):

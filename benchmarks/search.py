@@ -8,19 +8,19 @@ import numpy as np
 
 import coseg
 from benchmarks.common import groups, header, in_parallel, rgb, row, timed, truth
-from coseg.features.appearance import Appearance
-from coseg.files.index import Entry, IndexFolder
-from coseg.files.model import load_backbone
-from coseg.guidance import Picture
-from coseg.matching.distance import energy_distance
-from coseg.matching.group import Member
-from coseg.matching.settings import HistogramSettings
-from coseg.resize import resize, scaled_shape
-from coseg.retrieval.ask import overview, picture_query
-from coseg.retrieval.describe import Description
-from coseg.retrieval.settings import PATCHES, SearchSettings
-from coseg.retrieval.shortlist import shortlist
-from coseg.runs.workers import parallel_map
+from coseg.core.guidance import Picture
+from coseg.core.resize import resize, scaled_shape
+from coseg.core.workers import parallel_map
+from coseg.networks.loading import load_backbone
+from coseg.papers.rother2006.appearance import Appearance
+from coseg.papers.rother2006.distance import energy_distance
+from coseg.papers.rother2006.group import Member
+from coseg.papers.rother2006.settings import HistogramSettings
+from coseg.search.ask import overview, picture_query
+from coseg.search.describe import Description
+from coseg.search.settings import PATCHES, SearchSettings
+from coseg.search.shortlist import shortlist
+from coseg.workspace.index import Entry, IndexFolder
 
 CLASSES = [
     "people",

@@ -20,10 +20,10 @@ from benchmarks.common import (
     timed,
     truth,
 )
-from coseg.guidance import Picture
-from coseg.matching.settings import HistogramSettings
-from coseg.resize import resize, resize_mask
-from coseg.video.trimap import TrimapTracker
+from coseg.core.guidance import Picture
+from coseg.core.resize import resize, resize_mask
+from coseg.papers.rother2006.settings import HistogramSettings
+from coseg.papers.rother2006.tracker import TrimapTracker
 
 
 def davis(data):

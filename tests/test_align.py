@@ -9,12 +9,12 @@ from scipy.stats import differential_entropy
 from skimage import data as photographs
 
 import coseg
-from coseg.congealing import confidence, entropy
-from coseg.congealing.template import Template
-from coseg.congealing.window import angle_of, look, similarity
-from coseg.errors import UsageError
-from coseg.files.keypoints import KeyPoint, read_keypoints
-from coseg.metrics import jaccard
+from coseg.alignment.template import Template
+from coseg.core.errors import UsageError
+from coseg.core.metrics import jaccard
+from coseg.core.poses import angle_of, look, similarity
+from coseg.papers.moore2008 import confidence, entropy
+from coseg.reading.keypoints import KeyPoint, read_keypoints
 
 
 @pytest.fixture(scope="module")

@@ -8,12 +8,12 @@ from conftest import command
 from safetensors.numpy import load_file
 from skimage import data
 
-from coseg.arrays import unit
-from coseg.errors import ModelError
-from coseg.features.deep import Backbone, grid_shape
-from coseg.features.dinov2 import build_graph
-from coseg.files import model
-from coseg.progress import Progress
+from coseg.core.arrays import unit
+from coseg.core.errors import ModelError
+from coseg.core.progress import Progress
+from coseg.networks import loading as model
+from coseg.networks.dinov2 import Backbone, grid_shape
+from coseg.networks.dinov2_graph import build_graph
 
 IMAGE = np.ascontiguousarray(data.chelsea()[:280, :420])  # 20 by 30 patches, so nothing is resized
 

@@ -12,8 +12,8 @@ import pytest
 from conftest import command, contents, load, save
 
 import coseg
-from coseg.errors import UnreadableWarning, UsageError
-from coseg.methods import deep
+from coseg.core.errors import UnreadableWarning, UsageError
+from coseg.objects import method as deep
 
 
 def test_help_loads_no_heavy_library():

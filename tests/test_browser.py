@@ -13,7 +13,7 @@ import pytest
 from conftest import load
 from playwright.sync_api import expect, sync_playwright
 
-from coseg.metrics import jaccard
+from coseg.core.metrics import jaccard
 
 CHROMIUM = os.environ.get("COSEG_CHROMIUM") or shutil.which("chromium")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH, or COSEG_CHROMIUM")

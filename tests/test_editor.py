@@ -8,12 +8,12 @@ from fastapi.testclient import TestClient
 from PIL import PngImagePlugin
 
 import coseg
+from coseg.core.errors import UsageError
+from coseg.core.metrics import jaccard
 from coseg.editor.api import make_app
 from coseg.editor.guard import BODY_LIMIT, Guard
 from coseg.editor.session import Conflict, Session
-from coseg.errors import UsageError
-from coseg.files.masks import decode_mask
-from coseg.metrics import jaccard
+from coseg.reading.masks import decode_mask
 
 DAB = {"kind": "stroke", "label": 1, "radius": 4, "points": [[440, 30]]}
 

@@ -11,13 +11,13 @@ from PIL import Image, ImageCms
 from pycocotools.coco import COCO
 
 import coseg
-from coseg.cut.lift import lift_mask
-from coseg.cut.matte import closed_form, soft_edge
-from coseg.errors import UsageError
+from coseg.core.errors import UsageError
+from coseg.core.metrics import boundary_f, jaccard
+from coseg.core.resize import resize_mask
 from coseg.exports.base import Item
 from coseg.exports.outlines import run_lengths
-from coseg.metrics import boundary_f, jaccard
-from coseg.resize import resize_mask
+from coseg.outlines.lift import lift_mask
+from coseg.outlines.matte import closed_form, soft_edge
 
 Y, X = np.indices((240, 320))
 RING = (np.hypot(X - 90, Y - 120) < 70) & (np.hypot(X - 100, Y - 110) > 25)

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from coseg.cut.edges import EIGHT, FOUR, SIXTEEN, boundary_cost, contrast_edges, overlap
-from coseg.cut.grid import GridCut
-from coseg.errors import UsageError
+from coseg.core.errors import UsageError
+from coseg.graphcut.edges import EIGHT, FOUR, SIXTEEN, boundary_cost, contrast_edges, overlap
+from coseg.graphcut.grid import GridCut
 
 ODD = ((-1, 0), (0, 3), (2, -5), (1, 0))
 neighbourhoods = st.sampled_from([FOUR, EIGHT, SIXTEEN, ODD])

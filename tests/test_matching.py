@@ -9,16 +9,16 @@ from hypothesis import strategies as st
 from skimage import data
 
 import coseg
-from coseg.cut.edges import FOUR, boundary_cost, contrast_edges
-from coseg.errors import UsageError
-from coseg.features.colour import rgb_bins
-from coseg.features.texton import filter_bank, filter_responses
-from coseg.guidance import Guidance
-from coseg.matching import ssp, trgc
-from coseg.matching.energy import Energy, bin_distance
-from coseg.matching.group import Member, match_group
-from coseg.matching.settings import HistogramSettings
-from coseg.metrics import jaccard
+from coseg.core.colour import rgb_bins
+from coseg.core.errors import UsageError
+from coseg.core.guidance import Guidance
+from coseg.core.metrics import jaccard
+from coseg.graphcut.edges import FOUR, boundary_cost, contrast_edges
+from coseg.papers.rother2006 import ssp, trgc
+from coseg.papers.rother2006.energy import Energy, bin_distance
+from coseg.papers.rother2006.group import Member, match_group
+from coseg.papers.rother2006.settings import HistogramSettings
+from coseg.papers.rother2006.texton import filter_bank, filter_responses
 
 quick = settings(max_examples=40, deadline=None, derandomize=True)
 seeds, divergences = st.integers(0, 2**32), st.sampled_from(["l1", "js"])

@@ -7,13 +7,13 @@ import pytest
 from conftest import save
 from PIL import Image, ImageOps
 
-from coseg import metrics
-from coseg.errors import ReadError, UsageError
-from coseg.files.images import Orientation
-from coseg.files.masks import mask_from, read_mask, read_truth, strokes_from
-from coseg.files.objects import StoredObject, read_object
-from coseg.files.originals import read_original
-from coseg.files.sources import Source, collect
+from coseg.core import metrics
+from coseg.core.errors import ReadError, UsageError
+from coseg.reading.images import Orientation
+from coseg.reading.masks import mask_from, read_mask, read_truth, strokes_from
+from coseg.reading.originals import read_original
+from coseg.reading.sources import Source, collect
+from coseg.workspace.object_file import StoredObject, read_object
 
 MASK = np.hypot(*(np.indices((48, 64)) - 20)) < 14
 

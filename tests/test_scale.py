@@ -13,10 +13,10 @@ import pytest
 from conftest import command, contents, save
 
 import coseg
-from coseg.errors import ClusterError
-from coseg.features.deep import Backbone
-from coseg.files.cache import ArrayCache
-from coseg.runs import workers
+from coseg.core import workers
+from coseg.core.errors import ClusterError
+from coseg.networks.cache import ArrayCache
+from coseg.networks.dinov2 import Backbone
 
 
 @pytest.fixture(scope="module")

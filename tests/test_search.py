@@ -8,12 +8,12 @@ import pytest
 from conftest import command, save
 
 import coseg
-from coseg.arrays import unit
-from coseg.errors import UnreadableWarning, UsageError
-from coseg.metrics import jaccard
-from coseg.resize import resize_mask
-from coseg.retrieval.shortlist import LEVELS, _best_regions, quantised
-from coseg.runs import indexing
+from coseg.core.arrays import unit
+from coseg.core.errors import UnreadableWarning, UsageError
+from coseg.core.metrics import jaccard
+from coseg.core.resize import resize_mask
+from coseg.search.shortlist import LEVELS, _best_regions, quantised
+from coseg.tasks import indexing
 
 CUPS = {f"cup{number}.png" for number in range(4)}
 

@@ -7,8 +7,8 @@ from PIL import Image
 from skimage import data as photographs
 
 import coseg
-from coseg.errors import UsageError
-from coseg.metrics import jaccard
+from coseg.core.errors import UsageError
+from coseg.core.metrics import jaccard
 
 
 def test_finds_the_cup_and_says_where_it_is_absent(scenes, learned):

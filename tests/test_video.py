@@ -10,9 +10,9 @@ import pytest
 from conftest import command, contents, load, save
 
 import coseg
-from coseg.errors import ReadError, UnreadableWarning, UsageError
-from coseg.files.video import Video
-from coseg.metrics import jaccard
+from coseg.core.errors import ReadError, UnreadableWarning, UsageError
+from coseg.core.metrics import jaccard
+from coseg.reading.video import Video
 
 CUP = make_sample.cup()
 

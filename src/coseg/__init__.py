@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING, Any
 from coseg.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from coseg.cut.grid import GridCut
-    from coseg.errors import CosegError
+    from coseg.core.errors import CosegError
     from coseg.exports.options import ExportOptions
-    from coseg.matching.solve import match_histogram
-    from coseg.runs.align import congeal
-    from coseg.runs.distance import distance, learn_background_penalty
-    from coseg.runs.evaluate import evaluate
-    from coseg.runs.export import export
-    from coseg.runs.result import Result
-    from coseg.runs.search import Index
-    from coseg.runs.segment import cosegment
-    from coseg.runs.summarize import summarize
-    from coseg.runs.track import track
+    from coseg.graphcut.grid import GridCut
+    from coseg.papers.rother2006.solve import match_histogram
+    from coseg.tasks.align import congeal
+    from coseg.tasks.distance import distance, learn_background_penalty
+    from coseg.tasks.evaluate import evaluate
+    from coseg.tasks.export import export
+    from coseg.tasks.result import Result
+    from coseg.tasks.search import Index
+    from coseg.tasks.segment import cosegment
+    from coseg.tasks.summarize import summarize
+    from coseg.tasks.track import track
 
 __all__ = [
     "CosegError",
@@ -39,20 +39,20 @@ __all__ = [
 
 # Loaded on first use, so that `coseg --help` waits for neither Numba nor ONNX Runtime.
 _HOMES = {
-    "CosegError": "errors",
+    "CosegError": "core.errors",
     "ExportOptions": "exports.options",
-    "GridCut": "cut.grid",
-    "Index": "runs.search",
-    "Result": "runs.result",
-    "congeal": "runs.align",
-    "cosegment": "runs.segment",
-    "distance": "runs.distance",
-    "evaluate": "runs.evaluate",
-    "export": "runs.export",
-    "learn_background_penalty": "runs.distance",
-    "match_histogram": "matching.solve",
-    "summarize": "runs.summarize",
-    "track": "runs.track",
+    "GridCut": "graphcut.grid",
+    "Index": "tasks.search",
+    "Result": "tasks.result",
+    "congeal": "tasks.align",
+    "cosegment": "tasks.segment",
+    "distance": "tasks.distance",
+    "evaluate": "tasks.evaluate",
+    "export": "tasks.export",
+    "learn_background_penalty": "tasks.distance",
+    "match_histogram": "papers.rother2006.solve",
+    "summarize": "tasks.summarize",
+    "track": "tasks.track",
 }
 
 

@@ -5,7 +5,7 @@ import warnings
 
 from coseg.cli.commands import app
 from coseg.cli.show import complain
-from coseg.errors import CosegError, ReadError
+from coseg.core.errors import CosegError, ReadError
 
 
 def main() -> None:

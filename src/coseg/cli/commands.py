@@ -8,9 +8,9 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option, Typer
 
 import coseg
-from coseg import choices
 from coseg.cli import options as opt
 from coseg.cli import show
+from coseg.core import choices
 from coseg.exports.options import ExportOptions
 
 app = Typer(

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from coseg import choices
+from coseg.core import choices
 from coseg.exports.options import FORMATS, ExportOptions
 
 

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from coseg.progress import printable
+from coseg.core.progress import printable
 
 if TYPE_CHECKING:
-    from coseg.runs.evaluate import Evaluation
-    from coseg.runs.result import Result
-    from coseg.runs.search import Answer
+    from coseg.tasks.evaluate import Evaluation
+    from coseg.tasks.result import Result
+    from coseg.tasks.search import Answer
 
 
 def say(message: str, *, error: bool = False) -> None:
@@ -31,7 +31,7 @@ def end_with(failures: Mapping[str, str]) -> None:
 
 
 def summarise(result: "Result", output: Path, things: str = "pictures") -> None:
-    from coseg.files.page import NOTHING_SHARED
+    from coseg.reports.page import NOTHING_SHARED
 
     if not result.objects:
         say(NOTHING_SHARED)

@@ -13,15 +13,15 @@ from fastapi.staticfiles import StaticFiles
 from PIL import Image
 from pydantic import TypeAdapter, ValidationError
 
-from coseg.arrays import Mask
+from coseg.core.arrays import Mask
+from coseg.core.errors import CosegError, UsageError
+from coseg.core.resize import as_bytes, shrink
 from coseg.editor.session import Conflict, Session
-from coseg.errors import CosegError, UsageError
 from coseg.exports.options import FORMATS, ExportOptions
-from coseg.files.images import encode
-from coseg.files.masks import decode_mask
-from coseg.files.page import preview_name
-from coseg.resize import as_bytes, shrink
-from coseg.runs.record import figure_name, mask_name
+from coseg.reading.images import encode
+from coseg.reading.masks import decode_mask
+from coseg.reports.page import preview_name
+from coseg.workspace.record import figure_name, mask_name
 
 _SHOWN_PIXELS = 16_000_000  # The largest canvas that tablets draw.
 _STATIC = Path(__file__).parent / "static"

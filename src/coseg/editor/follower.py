@@ -4,14 +4,14 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from coseg.core.guidance import Map
+from coseg.core.workers import parallel_map
 from coseg.editor.gallery import Gallery
-from coseg.files.objects import StoredObject
-from coseg.guidance import Map
-from coseg.methods.deep import DeepMethod
-from coseg.runs.cutting import Cutter
-from coseg.runs.job import Job
-from coseg.runs.objects import picked
-from coseg.runs.workers import parallel_map
+from coseg.objects.method import DeepMethod
+from coseg.tasks.cutting import Cutter
+from coseg.tasks.job import Job
+from coseg.tasks.objects import picked
+from coseg.workspace.object_file import StoredObject
 
 _PAUSE = 0.3  # Strokes come in bursts.
 

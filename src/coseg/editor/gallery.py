@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from coseg.errors import ReadError
-from coseg.files.guides import Guided
-from coseg.files.marks import Marks
-from coseg.files.masks import decode_mask
-from coseg.metrics import jaccard
-from coseg.runs.cutting import Cut
-from coseg.runs.job import Job
-from coseg.runs.result import Outcome
+from coseg.core.errors import ReadError
+from coseg.core.metrics import jaccard
+from coseg.reading.guidance import Guided
+from coseg.reading.masks import decode_mask
+from coseg.tasks.cutting import Cut
+from coseg.tasks.job import Job
+from coseg.tasks.result import Outcome
+from coseg.workspace.journal import Marks
 
 _SKETCH = "sketch"
 _NOTICEABLE = 0.97

@@ -8,8 +8,8 @@ import threading
 import webbrowser
 from collections.abc import Callable
 
+from coseg.core.errors import UsageError, missing_extra
 from coseg.editor.session import Session
-from coseg.errors import UsageError, missing_extra
 
 try:
     import uvicorn

@@ -11,24 +11,24 @@ from typing import Any
 
 import numpy as np
 
-from coseg import choices
-from coseg.discovery.live import LiveCut, Sketch
+from coseg.core import choices
+from coseg.core.errors import CosegError, UsageError
+from coseg.core.guidance import Found, Picture
+from coseg.core.progress import Progress
+from coseg.core.workers import parallel_map
 from coseg.editor.follower import Follower
 from coseg.editor.gallery import Gallery
-from coseg.errors import CosegError, UsageError
 from coseg.exports.options import ExportOptions
-from coseg.files.guides import Boxes, Guided, PerImage
-from coseg.files.marks import Action, Journal, Marks, checked
-from coseg.files.objects import StoredObject, read_object
-from coseg.files.sources import ImageLike, PathLike, Source
-from coseg.guidance import Found, Picture
-from coseg.progress import Progress
-from coseg.runs.configure import deep_method
-from coseg.runs.cutting import Cut
-from coseg.runs.job import Job
-from coseg.runs.marked import Marked, pixels_of
-from coseg.runs.record import OBJECT
-from coseg.runs.workers import parallel_map
+from coseg.objects.live import LiveCut, Sketch
+from coseg.reading.guidance import Boxes, Guided, PerImage
+from coseg.reading.sources import ImageLike, PathLike, Source
+from coseg.tasks.configure import deep_method
+from coseg.tasks.cutting import Cut
+from coseg.tasks.job import Job
+from coseg.workspace.journal import Action, Journal, Marks, checked
+from coseg.workspace.marked import Marked, pixels_of
+from coseg.workspace.object_file import StoredObject, read_object
+from coseg.workspace.record import OBJECT
 
 
 class Conflict(CosegError):

@@ -8,11 +8,11 @@ from typing import Any
 import cv2
 import numpy as np
 
-from coseg.arrays import Mask
+from coseg.core.arrays import Mask
+from coseg.core.resize import Window
 from coseg.exports.options import ExportOptions
-from coseg.files import images
-from coseg.files.sources import Source
-from coseg.resize import Window
+from coseg.reading import images
+from coseg.reading.sources import Source
 
 _SPECK = 0.02  # A piece below this share of the largest belongs to its nearest large neighbour.
 

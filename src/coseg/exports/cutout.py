@@ -2,20 +2,18 @@
 
 from collections.abc import Sequence
 from importlib.util import find_spec
-from pathlib import Path, PurePosixPath
 
 import numpy as np
 from PIL import ImageColor
 
-from coseg.arrays import Array, Mask
-from coseg.cut.matte import closed_form, soft_edge, with_alpha
-from coseg.errors import UsageError, missing_extra
+from coseg.core.arrays import Array, Mask
+from coseg.core.errors import UsageError, missing_extra
+from coseg.core.resize import bounding_window
 from coseg.exports.base import Format, Item
 from coseg.exports.options import ExportOptions
-from coseg.files.images import Orientation
-from coseg.files.originals import read_original
-from coseg.files.sources import Source
-from coseg.resize import bounding_window
+from coseg.outlines.matte import closed_form, soft_edge, with_alpha
+from coseg.reading.originals import read_original, upright_copy, upright_name
+from coseg.reading.sources import Source
 
 _SUFFIXES = {"png": ".png", "jpeg": ".jpg", "webp": ".webp"}
 
@@ -68,24 +66,3 @@ class Frames(Format):
 
     def files(self, item: Item) -> list[bytes]:
         return [upright_copy(item.source)]
-
-
-def upright_name(source: Source) -> str:
-    is_jpeg = PurePosixPath(source.name).suffix.lower() in (".jpg", ".jpeg")
-    return source.name if is_jpeg else f"{source.stem}.png"
-
-
-def upright_copy(source: Source) -> bytes:
-    """The image as JPEG or PNG with nothing left to turn, and without its location."""
-    suffix = PurePosixPath(upright_name(source)).suffix.lower()
-    with source.open() as image:
-        is_plain = image.format in ("JPEG", "PNG") and not {"exif", "xmp"} & image.info.keys()
-        if is_plain and Orientation.of(image).tag == 1 and isinstance(source.content, Path):
-            return source.content.read_bytes()
-    original = read_original(source, keep_location=False)
-    layers = (
-        [original.colours]
-        if original.alpha is None or suffix != ".png"
-        else [original.colours, original.alpha]
-    )
-    return original.encode(np.dstack(layers), suffix)

@@ -11,11 +11,11 @@ import numpy as np
 from PIL import Image
 
 from coseg.exports.base import Format, Item
-from coseg.exports.cutout import upright_copy, upright_name
 from coseg.exports.outlines import ring, run_lengths
-from coseg.files.masks import encode_mask
-from coseg.files.report import encode_json
-from coseg.files.sources import Source
+from coseg.reading.masks import encode_mask
+from coseg.reading.originals import upright_copy, upright_name
+from coseg.reading.sources import Source
+from coseg.workspace.report import encode_json
 
 
 class Coco(Format):

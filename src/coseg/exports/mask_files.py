@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from coseg.errors import UsageError
+from coseg.core.errors import UsageError
+from coseg.core.resize import resize_mask
 from coseg.exports.base import Format, Item
-from coseg.exports.cutout import upright_copy, upright_name
 from coseg.exports.options import ExportOptions
-from coseg.files.masks import encode_mask
-from coseg.files.report import encode_json
-from coseg.files.sources import Source
-from coseg.resize import resize_mask
+from coseg.reading.masks import encode_mask
+from coseg.reading.originals import upright_copy, upright_name
+from coseg.reading.sources import Source
+from coseg.workspace.report import encode_json
 
 
 class Templated(Format):

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from coseg.choices import check_choice
-from coseg.errors import UsageError
+from coseg.core.choices import check_choice
+from coseg.core.errors import UsageError
 
 CutoutFormat = Literal["png", "jpeg", "webp"]
 FORMATS = (

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from coseg.arrays import Array, Shape
+from coseg.core.arrays import Array, Shape
 from coseg.exports.base import Instance
 
 _TOLERANCE = 0.3

@@ -1,0 +1,1 @@
+"""Bringing the common object into one pose."""

@@ -1,1 +1,0 @@
-"""Joint alignment of a group, and the spatial model that comes out of it."""

@@ -1,0 +1,1 @@
+"""The types and array helpers that every other package uses."""

@@ -1,0 +1,92 @@
+"""Where a run's work is done: on one pool of threads, or on an executor that the caller names."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
+from functools import cache, partial
+from itertools import islice
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from coseg.core.errors import ClusterError, missing_extra
+from coseg.core.guidance import Map
+
+_MOST_THREADS = 8  # Each holds a full-size image.
+_IN_FLIGHT = 256
+_CONNECT_SECONDS = 10
+
+
+@contextmanager
+def parallel_map(spare: int = 0) -> Iterator[Map]:
+    """A `map` over all cores. Each task runs on one, so results do not depend on their number."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    pool = ThreadPoolExecutor(min(max((cores or 1) - spare, 1), _MOST_THREADS))
+    with threadpool_limits(1, "blas"):
+        try:
+            yield partial(_bounded_map, pool)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def batch_map(scheduler: str | Executor | None, local: Map) -> Iterator[Map]:
+    """The `map` for the work on each image, whose functions and items must pickle."""
+    if scheduler is None:
+        yield local
+        return
+    with _dask(scheduler) if isinstance(scheduler, str) else nullcontext(scheduler) as executor:
+        yield lambda function, items: _bounded_map(executor, partial(_alone, function), items)
+
+
+def _bounded_map(executor: Executor, function: Callable, items: Iterable[Any]) -> Iterator[Any]:
+    """Starts at once, as `Executor.map` does, but never holds more than so many tasks."""
+    waiting = (executor.submit(function, item) for item in items)
+    pending: deque[Future[Any]] = deque(islice(waiting, _IN_FLIGHT))
+
+    def results() -> Iterator[Any]:
+        try:
+            while pending:
+                yield pending.popleft().result()
+                pending.extend(islice(waiting, 1))
+        finally:
+            for future in pending:
+                future.cancel()
+
+    return results()
+
+
+def _alone(function: Callable, item: Any) -> Any:
+    _limit_threads()
+    return function(item)
+
+
+@cache
+def _limit_threads() -> None:
+    """In a worker's process, too, sums must not depend on the number of cores."""
+    threadpool_limits(1, "blas")
+
+
+@contextmanager
+def _dask(address: str) -> Iterator[Executor]:
+    try:
+        import distributed
+    except ImportError as error:
+        raise missing_extra("--scheduler", "cluster") from error
+    try:
+        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ClusterError(
+            f"No Dask scheduler answers at {address} ({error}). Start one with: dask scheduler"
+        ) from error
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=6 * _CONNECT_SECONDS)
+            yield client.get_executor(pure=False)
+        except (TimeoutError, distributed.KilledWorker, ImportError, CancelledError) as error:
+            raise ClusterError(
+                f"The cluster at {address} cannot do the work ({error!r}). It needs workers with "
+                "this version of coseg. Run the same command again to finish."
+            ) from error

@@ -1,1 +1,0 @@
-"""Minimum cuts on pixel grids, and the edge weights that go into them."""

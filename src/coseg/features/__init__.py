@@ -1,1 +1,0 @@
-"""Colour, texton and deep descriptions of an image."""

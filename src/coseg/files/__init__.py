@@ -1,1 +1,0 @@
-"""Reading and writing: paths and file formats are known here and in `exports`."""

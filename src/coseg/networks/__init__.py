@@ -1,0 +1,1 @@
+"""The pretrained networks as ONNX graphs, with their download, checksum and cache."""

@@ -1,0 +1,158 @@
+"""DINOv2 (Oquab et al. 2023) as an ONNX graph, built from its published weights.
+
+A few channels of the residual stream are hundreds of times larger than the rest, which ruins
+plain 8-bit arithmetic. Only layer norms read that stream, and they commute with rotations. So
+the stream is stored centred and rotated, which spreads those channels over all the others; the
+rotation and the norms' gains fold into the weights and cost nothing at run time.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto, helper, numpy_helper
+
+from coseg.core.arrays import Array
+
+_CONTRIB = "com.microsoft"
+_IMAGENET_MEAN = np.array([0.485, 0.456, 0.406])
+_IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225])
+_GELU_DEPTH = 0.17  # GELU never goes below minus this.
+
+
+def build_graph(weights: Mapping[str, Array], config: Mapping[str, Any], *, int8: bool) -> bytes:
+    """Serialise the network, given the tensors and configuration that transformers stores.
+
+    Inputs: `pixels` (patches, 3 * 14 * 14) in 0..255, and the matrices `rows` and `columns` that
+    resample the position table. Outputs: `tokens` (1, prefix + patches, width), and `attention`
+    (heads, prefix + patches), that of the class token in the last layer.
+    """
+    network = _Network(weights, config, int8)
+    stream = network.embed("pixels", "rows", "columns")
+    for layer in range(config["num_hidden_layers"]):
+        stream, query, key = network.attend(stream, f"encoder.layer.{layer}")
+        stream = network.feed_forward(stream, f"encoder.layer.{layer}")
+    outputs = {"tokens": network.unrotate(stream), "attention": network.class_attention(query, key)}
+    return network.serialise(["pixels", "rows", "columns"], outputs)
+
+
+class _Graph:
+    """Collects ONNX nodes. Values are known by their names; arrays become constants."""
+
+    def __init__(self) -> None:
+        self._nodes: list[Any] = []
+        self._constants: list[TensorProto] = []
+
+    def op(self, kind: str, *inputs: str | Array, **attributes: Any) -> str:
+        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
+        output = f"value{len(self._nodes)}"
+        self._nodes.append(helper.make_node(kind, names, [output], **attributes))
+        return output
+
+    def reshape(self, value: str, *shape: int) -> str:
+        return self.op("Reshape", value, np.array(shape, np.int64))
+
+    def serialise(self, inputs: list[str], outputs: Mapping[str, str]) -> bytes:
+        def declare(names: list[str]) -> list[Any]:
+            return [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in names]
+
+        named = [helper.make_node("Identity", [value], [name]) for name, value in outputs.items()]
+        graph = helper.make_graph(
+            self._nodes + named, "dinov2", declare(inputs), declare(list(outputs)), self._constants
+        )
+        opsets = [helper.make_opsetid("", 17), helper.make_opsetid(_CONTRIB, 1)]
+        return helper.make_model(graph, opset_imports=opsets, ir_version=9).SerializeToString()
+
+    def _constant(self, array: Array) -> str:
+        name = f"constant{len(self._constants)}"
+        array = array.astype(np.float32) if array.dtype.kind == "f" else array
+        self._constants.append(numpy_helper.from_array(array, name))
+        return name
+
+
+class _Network(_Graph):
+    def __init__(self, weights: Mapping[str, Array], config: Mapping[str, Any], int8: bool) -> None:
+        super().__init__()
+        self._weights = weights
+        self._int8 = int8
+        self._width = width = config["hidden_size"]
+        self._heads = config["num_attention_heads"]
+        self._epsilon = config["layer_norm_eps"]
+        self._rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(width, width)))[0]
+        self._into_stream = (np.eye(width) - 1 / width) @ self._rotation
+
+    def embed(self, pixels: str, rows: str, columns: str) -> str:
+        weights, width = self._weights, self._width
+        filters = weights["embeddings.patch_embeddings.projection.weight"].reshape(width, 3, -1)
+        filters = filters / _IMAGENET_DEVIATION[:, None]
+        bias = weights["embeddings.patch_embeddings.projection.bias"]
+        bias = bias - filters.sum(2) @ _IMAGENET_MEAN
+        patches = self.op("MatMul", pixels, filters.reshape(width, -1).T / 255 @ self._into_stream)
+
+        positions = weights["embeddings.position_embeddings"][0]
+        side = round((len(positions) - 1) ** 0.5)
+        table = ((positions[1:] + bias) @ self._into_stream).reshape(side, -1)
+        table_rows = self.reshape(self.op("MatMul", rows, table), -1, side, width)
+        resampled = self.reshape(self.op("MatMul", columns, table_rows), -1, width)
+
+        prefix = weights["embeddings.cls_token"][0] + positions[:1]
+        if "embeddings.register_tokens" in weights:
+            prefix = np.concatenate([prefix, weights["embeddings.register_tokens"][0]])
+        placed = self.op("Add", patches, resampled)
+        tokens = self.op("Concat", prefix @ self._into_stream, placed, axis=0)
+        return self.reshape(tokens, 1, -1, width)
+
+    def attend(self, stream: str, layer: str) -> tuple[str, str, str]:
+        normed = self._norm(stream)
+        query, key, value = (
+            self._read(normed, f"{layer}.norm1", f"{layer}.attention.attention.{part}")
+            for part in ("query", "key", "value")
+        )
+        mixed = self.op(
+            "MultiHeadAttention", query, key, value, domain=_CONTRIB, num_heads=self._heads
+        )
+        matrix, bias = self._writer(f"{layer}.attention.output.dense", f"{layer}.layer_scale1")
+        return self.op("Add", stream, self._linear(mixed, matrix, bias)), query, key
+
+    def feed_forward(self, stream: str, layer: str) -> str:
+        hidden = self._read(self._norm(stream), f"{layer}.norm2", f"{layer}.mlp.fc1")
+        hidden = self.op("Gelu", hidden, domain=_CONTRIB)
+        matrix, bias = self._writer(f"{layer}.mlp.fc2", f"{layer}.layer_scale2")
+        # A few tokens fire enormously here, so each token gets an 8-bit range of its own.
+        peak = self.op("Max", self.op("ReduceMax", hidden, axes=[-1]), np.array([_GELU_DEPTH]))
+        update = self._linear(self.op("Div", hidden, peak), matrix, np.zeros_like(bias))
+        return self.op("Add", stream, self.op("Add", self.op("Mul", update, peak), bias))
+
+    def unrotate(self, stream: str) -> str:
+        matrix = self._rotation.T * self._weights["layernorm.weight"]
+        tokens = self.op("MatMul", self._norm(stream), matrix)
+        return self.op("Add", tokens, self._weights["layernorm.bias"])
+
+    def class_attention(self, query: str, key: str) -> str:
+        head_width = self._width // self._heads
+        class_query = self.op("Gather", query, np.array([0], np.int64), axis=1)
+        products = self.reshape(self.op("Mul", key, class_query), -1, self._heads, head_width)
+        logits = self.op("MatMul", products, np.full(head_width, head_width**-0.5))
+        return self.op("Softmax", self.op("Transpose", logits), axis=-1)
+
+    def _norm(self, stream: str) -> str:
+        gain = np.ones(self._width)
+        return self.op("SimplifiedLayerNormalization", stream, gain, epsilon=self._epsilon, axis=-1)
+
+    def _read(self, normed: str, norm: str, linear: str) -> str:
+        weights = self._weights
+        matrix = weights[f"{linear}.weight"].T
+        bias = weights[f"{linear}.bias"] + weights[f"{norm}.bias"] @ matrix
+        return self._linear(normed, (self._rotation.T * weights[f"{norm}.weight"]) @ matrix, bias)
+
+    def _writer(self, linear: str, layer_scale: str) -> tuple[Array, Array]:
+        into_stream = self._weights[f"{layer_scale}.lambda1"][:, None] * self._into_stream
+        matrix, bias = self._weights[f"{linear}.weight"].T, self._weights[f"{linear}.bias"]
+        return matrix @ into_stream, bias @ into_stream
+
+    def _linear(self, value: str, matrix: Array, bias: Array) -> str:
+        if not self._int8:
+            return self.op("Add", self.op("MatMul", value, matrix), bias)
+        steps = np.maximum(np.abs(matrix).max(0), 1e-20) / 127
+        levels = np.round(matrix / steps).astype(np.int8)
+        return self.op("DynamicQuantizeMatMul", value, levels, steps, "", bias, domain=_CONTRIB)

@@ -1,0 +1,83 @@
+"""Guidance in terms of patches: what it settles, and what it suggests about the rest."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from coseg.core.arrays import Array, Mask, sigmoid
+from coseg.core.guidance import BACKGROUND, OBJECT
+from coseg.core.resize import touched
+from coseg.objects.evidence import objectness
+from coseg.objects.settings import Settings
+from coseg.objects.view import View
+
+
+@dataclass(frozen=True)
+class Hints:
+    known: Mask
+    """The patches that the guidance decides."""
+    label: Array
+    """Their values: 1 for object, 0 for background."""
+
+    def applied_to(self, belief: Array) -> Array:
+        return np.where(self.known, self.label, belief)
+
+
+def labels_of(view: View, mask: Mask) -> Array:
+    """Features read as object once a patch holds a good part of it."""
+    return np.minimum(1, 2 * view.covered(mask))
+
+
+def read_hints(view: View, *, strokes: bool = True) -> Hints:
+    guidance = view.picture.guidance
+    known, label = np.zeros(len(view), bool), np.zeros(len(view), np.float32)
+    if guidance.boxes is not None:
+        known |= view.covered(guidance.boxes) == 0
+    if guidance.example is not None:
+        known[:] = True
+        label = labels_of(view, guidance.example)
+    if strokes and guidance.strokes is not None:
+        on, off = (
+            touched(guidance.strokes == kind, view.shape).ravel() for kind in (OBJECT, BACKGROUND)
+        )
+        known |= on | off
+        label = np.where(on | off, on * (1 - 0.5 * off), label).astype(np.float32)
+    return Hints(known, label)
+
+
+def guess_from_hints(view: View, hints: Hints, settings: Settings) -> Array:
+    """A belief for every patch, from this picture and its guidance alone."""
+    guidance = view.picture.guidance
+    standing_out = objectness(view, settings)
+    if not guidance.points_at_object:
+        prior = 2 * standing_out - 1
+    elif guidance.boxes is not None:
+        prior = np.where(view.covered(guidance.boxes) > 0, 0.5 + 0.5 * standing_out, -1)
+    elif (hints.known & (hints.label == 0)).any():
+        prior = np.interp(standing_out, (0, 1), settings.unstroked)
+    else:  # Nothing would hold back whatever else stands out.
+        prior = 0.6 * standing_out - 0.9
+    return hints.applied_to(sigmoid(8 * correct(view, prior, hints, settings)))
+
+
+def correct(view: View, scores: Array, hints: Hints, settings: Settings) -> Array:
+    """Bend scores to agree with the hints, and carry the change far, to all that is similar."""
+    if not (known := hints.known).any():
+        return scores
+    nearness = np.exp(-distances(view, known) / settings.stroke_reach)
+    likeness = np.exp((view.deep @ view.deep[known].T - 1) / settings.stroke_temperature)
+    errors = 2 * hints.label[known] - 1 - np.clip(scores[known], -1, 1)
+    change = regress(likeness * (0.5 + 0.5 * nearness), known, errors)
+    return scores + (change + view.smooth(change)) / 2
+
+
+def regress(covariance: Array, known: Mask, errors: Array) -> Array:
+    """Gaussian process regression, given each patch's covariance with the known ones."""
+    weights = np.linalg.solve(covariance[known] + 0.1 * np.eye(len(errors)), errors)
+    return (covariance @ weights).astype(np.float32)
+
+
+def distances(view: View, known: Mask) -> Array:
+    """From every patch to each known one."""
+    rows, columns = np.indices(view.shape, np.float32).reshape(2, -1)
+    return np.hypot(rows[:, None] - rows[known], columns[:, None] - columns[known])

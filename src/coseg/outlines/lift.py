@@ -1,0 +1,118 @@
+"""Carry a mask from working resolution to full size, cutting its outline afresh on the way."""
+
+import math
+
+import cv2
+import numpy as np
+
+from coseg.core.arrays import Array, Mask, Rgb
+from coseg.core.resize import resize, resize_mask, signed_distance
+from coseg.graphcut.edges import EIGHT, contrast_edges
+from coseg.graphcut.grid import GridCut
+
+_LARGEST_STEP = 2.6
+_TILE = 48
+_MARGIN = 6  # Context around a tile, so that neighbouring tiles agree where they meet.
+_TILES_PER_CUT = 128
+_BAND = 4.0  # How far the outline may move in one step, in pixels.
+_COLOUR_WINDOW = 13
+_COLOUR_NOISE = 12.0
+
+
+def lift_mask(mask: Mask, image: Rgb) -> Mask:
+    """A mask of the image's size whose outline follows the image's own edges.
+
+    The size grows in steps. At each, only the tiles that hold the outline are cut again, so the
+    work follows the outline's length and not the picture's area.
+    """
+    ratio = max(image.shape[0] / mask.shape[0], image.shape[1] / mask.shape[1])
+    if ratio <= 1 or mask.all() or not mask.any():
+        return resize_mask(mask, image.shape)
+    steps = math.ceil(math.log(ratio, _LARGEST_STEP))
+    pyramid = [image]
+    for level in range(1, steps):
+        factor = ratio ** (-level / steps)
+        pyramid.append(resize(pyramid[-1], tuple(math.ceil(n * factor) for n in image.shape[:2])))
+    for picture in reversed(pyramid):
+        mask = _recut_outline(resize_mask(mask, picture.shape), picture)
+    return mask
+
+
+def object_share(image: Array, depth: Array, window: int) -> tuple[Array, Array, Array]:
+    """Explain each pixel as a mix of the object's and the background's colours nearby.
+
+    `depth` is the signed distance to the outline. Returns the object's share of the mix, the
+    squared distance between the two colours, and the background's colour.
+    """
+
+    def nearby_colour(inside: Array) -> Array:
+        weight = np.clip(inside, 0, window / 3) ** 3 + 1e-4
+        total = cv2.blur(image * weight[..., None], (window, window))
+        return total / np.maximum(cv2.blur(weight, (window, window)), 1e-4)[..., None]
+
+    behind = nearby_colour(-depth)
+    line = nearby_colour(depth) - behind
+    contrast = np.einsum("...c,...c", line, line)
+    share = np.einsum("...c,...c", image - behind, line) / np.maximum(contrast, 1e-3)
+    return np.clip(share, 0, 1), contrast, behind
+
+
+class OutlineTiles:
+    """The tiles that a mask's outline passes through, as tall strips of tiles with margins."""
+
+    def __init__(self, mask: Mask, *, reach: int, margin: int) -> None:
+        self.margin, self.side = margin, _TILE + 2 * margin
+        self._shape = mask.shape
+        corners = [
+            (top, left)
+            for top in range(0, mask.shape[0], _TILE)
+            for left in _mixed_tiles(mask[max(0, top - reach) : top + _TILE + reach], reach)
+        ]
+        self.strips = [
+            corners[start : start + _TILES_PER_CUT]
+            for start in range(0, len(corners), _TILES_PER_CUT)
+        ]
+
+    def gather(self, array: Array, strip: list[tuple[int, int]]) -> Array:
+        span = np.arange(self.side) - self.margin
+        tops, lefts = np.transpose(strip)
+        rows = np.clip(tops[:, None] + span, 0, self._shape[0] - 1)
+        columns = np.clip(lefts[:, None] + span, 0, self._shape[1] - 1)
+        tiles = array[rows[:, :, None], columns[:, None, :]]
+        return tiles.reshape(-1, *tiles.shape[2:])
+
+    def scatter(self, tiles: Array, strip: list[tuple[int, int]], array: Array) -> None:
+        for index, (top, left) in enumerate(strip):
+            target = array[top : top + _TILE, left : left + _TILE]
+            tile = tiles[index * self.side + self.margin :, self.margin :]
+            target[...] = tile[: target.shape[0], : target.shape[1]]
+
+
+def _mixed_tiles(rows: Mask, reach: int) -> list[int]:
+    """The left edges of the tiles in these rows that have both labels within reach."""
+    lefts = np.arange(0, rows.shape[1], _TILE)
+    starts, stops = np.maximum(lefts - reach, 0), np.minimum(lefts + _TILE + reach, rows.shape[1])
+
+    def holds(columns: Mask | np.bool) -> Mask:
+        counts = np.concatenate([[0], np.cumsum(columns)])
+        return counts[stops] > counts[starts]
+
+    return lefts[holds(rows.any(0)) & holds(~rows.all(0))].tolist()
+
+
+def _recut_outline(mask: Mask, image: Rgb) -> Mask:
+    tiles = OutlineTiles(mask, reach=int(_BAND), margin=_MARGIN)
+    result = mask.copy()
+    for strip in tiles.strips:
+        pixels = tiles.gather(image, strip).astype(np.float32)
+        depth = signed_distance(tiles.gather(mask, strip))
+        share, contrast, _ = object_share(pixels, depth, _COLOUR_WINDOW)
+        trust = contrast / (contrast + _COLOUR_NOISE**2)
+        gain = 4 * trust * (share - 0.5) + 0.25 * depth
+        edges = contrast_edges(pixels, EIGHT, floor=0.3, gain=1.0)
+        for (dy, _), weights in edges.items():
+            if dy:
+                weights[tiles.side - 1 :: tiles.side] = 0
+        cost = np.where(np.abs(depth) > _BAND, np.copysign(np.inf, -depth), -gain)
+        tiles.scatter(GridCut(edges).solve(cost), strip, result)
+    return result

@@ -1,0 +1,1 @@
+"""Moore et al. 2008: top-down segmentation by congealing and graph cut."""

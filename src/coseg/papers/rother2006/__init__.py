@@ -1,0 +1,1 @@
+"""Rother et al. 2006: cosegmentation by histogram matching."""

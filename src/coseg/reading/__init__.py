@@ -1,0 +1,1 @@
+"""Pictures, clips, and the files that hold guidance."""

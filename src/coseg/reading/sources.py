@@ -1,0 +1,160 @@
+"""The images of a run, whether they are files, arrays or PIL images."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+from PIL import Image
+
+from coseg.core.arrays import Array, Shape
+from coseg.core.errors import ReadError, UsageError
+from coseg.core.files import digest, file_digest
+from coseg.core.guidance import Guidance, Picture
+from coseg.reading import images
+from coseg.reading.memory import snapshot
+from coseg.workspace.ledger import written_files
+
+PathLike = str | os.PathLike[str]
+ImageLike = PathLike | Array | Image.Image
+_SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    name: str
+    """A POSIX path below the input folder, or a numbered name for an image in memory."""
+    content: Path | Image.Image
+
+    @classmethod
+    def of(cls, image: ImageLike, name: str) -> "Source":
+        if isinstance(image, str | os.PathLike):
+            return cls(name, Path(image))
+        return cls(name, snapshot(image, name))
+
+    @property
+    def stem(self) -> str:
+        return PurePosixPath(self.name).with_suffix("").as_posix()
+
+    @property
+    def label(self) -> str:
+        """How messages refer to it."""
+        return str(self.content) if isinstance(self.content, Path) else self.name
+
+    @cached_property
+    def digest(self) -> str:
+        if isinstance(self.content, Image.Image):
+            image = self.content
+            context = (image.mode, image.size, image.getpalette(), images.Orientation.of(image))
+            return digest(digest(image.tobytes()), context)
+        try:
+            return file_digest(self.content)
+        except OSError as error:
+            raise ReadError(f"{self.content} cannot be read: {error.strerror}") from error
+
+    def open(self) -> AbstractContextManager[Image.Image]:
+        content = self.content
+        return images.opened(content) if isinstance(content, Path) else nullcontext(content)
+
+    @cached_property
+    def shape(self) -> Shape:
+        with self.open() as image:
+            return images.upright_shape(image)
+
+    def read(self) -> Picture:
+        with self.open() as image:
+            rgb, opaque = images.as_displayed(image)
+        return Picture(rgb, Guidance(opaque=opaque))
+
+
+@dataclass(frozen=True)
+class Collection:
+    sources: list[Source]
+    root: Path | None
+    """The folder that the files lie below."""
+
+
+def collect(inputs: ImageLike | Iterable[ImageLike], skip: Sequence[Path] = ()) -> Collection:
+    """The images in the order given, with folders in natural order."""
+    single = isinstance(inputs, str | os.PathLike | Image.Image) or (
+        isinstance(inputs, np.ndarray) and inputs.ndim < 4
+    )
+    items: list[Path | Image.Image] = []
+    folders = []
+    for item in [inputs] if single else inputs:  # type: ignore[union-attr]
+        if not isinstance(item, str | os.PathLike):
+            # Copied at once, since an iterator may fill the same buffer again.
+            items.append(snapshot(item, f"Image {len(items)}"))
+            continue
+        path = Path(os.path.abspath(item))  # noqa: PTH100 (links keep their own names)
+        if not path.exists():
+            raise UsageError(f"{item} does not exist.")
+        folders.append(path if path.is_dir() else path.parent)
+        items.extend(find_images(path, skip) if path.is_dir() else [path])
+    if not items:
+        where = " in " + ", ".join(map(str, folders)) if folders else ""
+        raise UsageError(f"Found no images{where}. coseg reads {' '.join(sorted(images.SUFFIXES))}")
+    try:
+        root = Path(os.path.commonpath(folders)) if folders else None
+    except ValueError as error:
+        raise UsageError("The inputs lie on different drives. Gather them on one.") from error
+
+    digits = len(str(len(items) - 1))
+    sources = [
+        Source(item.relative_to(root).as_posix(), item)
+        if isinstance(item, Path) and root
+        else Source(f"image-{index:0{digits}}.png", item)
+        for index, item in enumerate(items)
+    ]
+    return Collection(sources, root)
+
+
+def find_images(folder: Path, skip: Sequence[Path] = ()) -> list[Path]:
+    """Images below a folder, without hidden files and without what coseg itself wrote there."""
+    visited = {path.resolve() for path in skip} - {folder.resolve()}
+
+    def walk(directory: Path, outputs: frozenset[Path]) -> Iterator[Path]:
+        if directory.resolve() in visited:
+            return
+        visited.add(directory.resolve())
+        outputs |= written_files(directory)
+        try:
+            entries = sorted(directory.iterdir(), key=lambda path: natural_key(path.name))
+        except OSError as error:
+            raise UsageError(f"{directory} cannot be listed: {error.strerror}") from error
+        for path in entries:
+            if path.name.startswith(".") or path.name in _SYSTEM_FOLDERS or path in outputs:
+                continue
+            if path.is_dir():
+                yield from walk(path, outputs)
+            elif path.suffix.lower() in images.SUFFIXES:
+                yield path
+
+    return list(walk(folder, frozenset()))
+
+
+def natural_key(name: str) -> tuple[list[str | int], str]:
+    """Sorts f2 before f10."""
+    pieces = re.split(r"([0-9]+)", name.casefold())
+    return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)], name
+
+
+def folded(name: str) -> str:
+    """Names that are equal in this form are one file on macOS or Windows."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def refuse_shared_names(sources: Iterable[Source], target: Callable[[Source], str]) -> None:
+    taken: dict[str, Source] = {}
+    for source in sources:
+        other = taken.setdefault(folded(target(source)), source)
+        if other is not source:
+            raise UsageError(
+                f"{other.name} and {source.name} would both be written as {target(source)}. "
+                "Rename one, or leave it out."
+            )

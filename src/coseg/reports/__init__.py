@@ -1,0 +1,1 @@
+"""Pages, previews, posters and movies that show a result."""

@@ -1,1 +1,0 @@
-"""The public functions: whole runs over collections of images."""

@@ -1,0 +1,1 @@
+"""Following an object through frames, and choosing a clip's key frames."""

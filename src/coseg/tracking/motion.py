@@ -1,0 +1,54 @@
+"""Optical flow between frames: carrying masks along, and seeing what moves by itself."""
+
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from coseg.core.arrays import Array, Mask, Rgb, Shape
+from coseg.core.resize import resize, scaled_shape
+
+_FLOW_PIXELS = 130_000
+_LEAST_SIDE = 32  # The flow's pyramid needs this much.
+_MISMATCH = 12.0  # Grey levels by which a pixel may change and still count as followed.
+
+
+class Motion:
+    """Where each pixel of a frame was in the one before."""
+
+    def __init__(self, before: Rgb, now: Rgb) -> None:
+        shape = scaled_shape(now.shape, min(_FLOW_PIXELS, now.size / 3))
+        shape = (max(shape[0], _LEAST_SIDE), max(shape[1], _LEAST_SIDE))
+        old, new = (cv2.cvtColor(resize(x, shape), cv2.COLOR_RGB2GRAY) for x in (before, now))
+        search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
+        search.setFinestScale(1)
+        self._flow = search.calc(new, old, np.zeros((*shape, 2), np.float32))
+        error = cv2.absdiff(self._pull(old), new).astype(np.float32)
+        self.trust = np.exp(-(np.minimum(cv2.blur(error, (5, 5)) / _MISMATCH, 5) ** 2))
+        """From 0 to 1, at a low resolution: how well the flow explains the new frame."""
+
+    def carry(self, values: Array) -> Array:
+        """Values on the old frame's grid, at any resolution, moved to their new places."""
+        return self._pull(values)
+
+    def carry_mask(self, mask: Mask) -> Mask:
+        return self._pull(mask.view(np.uint8) * np.uint8(255)) > 127
+
+    def independent(self, shape: Shape) -> Array:
+        """The speed that the camera's own movement leaves unexplained, in frame diagonals."""
+        points = _grid(self._flow.shape)
+        starts, ends = (x[4::8, 4::8].reshape(-1, 1, 2) for x in (points, points + self._flow))
+        camera = cv2.findHomography(starts, ends, cv2.LMEDS)[0]
+        expected = points if camera is None else cv2.perspectiveTransform(points, camera)
+        speed = np.linalg.norm(points + self._flow - expected, axis=2)
+        return resize(speed, shape) / np.hypot(*speed.shape)
+
+    def _pull(self, values: Array) -> Array:
+        stretch = np.divide(values.shape[1::-1], self._flow.shape[1::-1], dtype=np.float32)
+        places = resize(self._flow * stretch, values.shape) + _grid(values.shape)
+        return cv2.remap(values, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+
+@lru_cache(maxsize=4)
+def _grid(shape: Shape) -> Array:
+    return np.dstack([*np.indices(shape[:2], np.float32)[::-1]])

@@ -1,0 +1,53 @@
+"""Shots and key frames, from a few numbers for each frame."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import cv2
+import numpy as np
+
+from coseg.core.arrays import Array, Rgb
+from coseg.core.resize import resize, shrink
+
+_LEAST_CUT = 12.0  # Mean change in grey levels.
+_CUT_RATIO = 3.0  # A cut changes this much more than the frames around it, which a pan does not.
+_AROUND = 5
+
+
+@dataclass(frozen=True)
+class Glance:
+    thumbnail: Array
+    sharpness: float
+
+    @classmethod
+    def at(cls, image: Rgb) -> "Glance":
+        small = shrink(image, 80_000)
+        detail = cv2.Laplacian(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), cv2.CV_32F)
+        return cls(resize(small, (12, 16)), float(np.abs(detail).mean()))
+
+
+def find_shots(glances: Sequence[Glance]) -> list[range]:
+    changes = np.array([cv2.absdiff(a.thumbnail, b.thumbnail).mean() for a, b in pairwise(glances)])
+
+    def is_cut(place: int) -> bool:
+        sides = changes[max(place - _AROUND, 0) : place], changes[place + 1 :][:_AROUND]
+        usual = np.median(np.concatenate([*sides, [0]]))
+        return bool(changes[place] > max(_LEAST_CUT, _CUT_RATIO * usual))
+
+    cuts = [place + 1 for place in np.flatnonzero(changes > _LEAST_CUT).tolist() if is_cut(place)]
+    return [range(*ends) for ends in pairwise([0, *cuts, len(glances)])]
+
+
+def key_frames(glances: Sequence[Glance], shots: Sequence[range], count: int) -> list[int]:
+    """Each shot gets one, the longest first, and long shots get those that are left over."""
+    shots = [shot for shot in shots if len(shot) > 2] or shots  # Shorter ones are flashes.
+    shares = dict.fromkeys(sorted(shots, key=len, reverse=True)[:count], 1)
+    while sum(shares.values()) < min(count, sum(map(len, shares))):
+        shares[max(shares, key=lambda shot: len(shot) / (shares[shot] + 1))] += 1
+    chosen = []
+    for shot, share in shares.items():
+        for part in np.array_split(shot, share):
+            middle = part[len(part) // 4 : len(part) - len(part) // 4].tolist() if len(part) else []
+            chosen += sorted(middle, key=lambda number: glances[number].sharpness)[-1:]
+    return sorted(chosen)

@@ -1,1 +1,0 @@
-"""Following an object through frames, and choosing the frames that sum a clip up."""
