@@ -10,7 +10,7 @@ from PIL import Image
 import coseg
 from benchmarks.common import beside, groups, header, images, in_parallel, rgb, row, score, truth
 from coseg.core.files import digest
-from coseg.networks.dinov2 import Backbone
+from coseg.networks.backbone import Backbone
 from coseg.objects import learn
 from coseg.objects.settings import QUALITIES
 

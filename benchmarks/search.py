@@ -8,7 +8,7 @@ import numpy as np
 
 import coseg
 from benchmarks.common import groups, header, in_parallel, rgb, row, timed, truth
-from coseg.core.guidance import Picture
+from coseg.core.picture import Picture
 from coseg.core.resize import resize, scaled_shape
 from coseg.core.workers import parallel_map
 from coseg.networks.loading import load_backbone

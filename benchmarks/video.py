@@ -20,7 +20,7 @@ from benchmarks.common import (
     timed,
     truth,
 )
-from coseg.core.guidance import Picture
+from coseg.core.picture import Picture
 from coseg.core.resize import resize, resize_mask
 from coseg.papers.rother2006.settings import HistogramSettings
 from coseg.papers.rother2006.tracker import TrimapTracker

@@ -13,7 +13,7 @@ from conftest import command, contents, load, save
 
 import coseg
 from coseg.core.errors import UnreadableWarning, UsageError
-from coseg.objects import method as deep
+from coseg.objects.method import ObjectMethod
 
 
 def test_help_loads_no_heavy_library():
@@ -82,9 +82,10 @@ def test_files_of_others_are_never_overwritten(photos, tmp_path, scenes):
     coseg.cosegment(photos, output=out)
     with pytest.raises(UsageError, match="is an input of this run"):
         coseg.cosegment(photos, output=out, examples=out / "masks")
-    save(out / "masks/a.png", scenes[1][0])
+    save(photos / "new.png", scenes[0][3])
+    save(out / "masks/new.png", scenes[1][3])
     before = contents(out)
-    with pytest.raises(UsageError, match="edited"):
+    with pytest.raises(UsageError, match="coseg did not write it"):
         coseg.cosegment(photos, output=out)
     assert contents(out) == before
 
@@ -94,8 +95,8 @@ def test_a_second_run_reuses_only_what_is_still_true(photos, tmp_path, scenes, m
     coseg.cosegment(photos, output=out, export="colmap")
     before = contents(out)
     with monkeypatch.context() as patch:
-        patch.setattr(deep, "View", None)
-        patch.setattr(deep.DeepMethod, "finder", lambda *_: None)
+        patch.setattr(ObjectMethod, "learn", None)
+        patch.setattr(ObjectMethod, "predict", None)
         coseg.cosegment(photos, output=out)
     assert contents(out) == before
 

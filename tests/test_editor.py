@@ -13,7 +13,6 @@ from coseg.core.metrics import jaccard
 from coseg.editor.api import make_app
 from coseg.editor.guard import BODY_LIMIT, Guard
 from coseg.editor.session import Conflict, Session
-from coseg.reading.masks import decode_mask
 
 DAB = {"kind": "stroke", "label": 1, "radius": 4, "points": [[440, 30]]}
 
@@ -24,7 +23,7 @@ def act(session, index, action):
 
 def masks(session):
     session.wait()
-    return [decode_mask(session.mask(index)[0]) for index in range(len(session.job.items))]
+    return [session.found(index)[0].mask for index in range(len(session.sources))]
 
 
 def editing(photos):
@@ -84,7 +83,7 @@ def test_an_accepted_mask_stays_and_a_stale_page_is_refused(photos):
         before, revision = masks(session), session.state()["revision"]
         with pytest.raises(Conflict, match="just changed"):
             act(session, 1, {"kind": "accept", "seen": 99})
-        act(session, 1, {"kind": "accept", "seen": session.mask(1)[1]})
+        act(session, 1, {"kind": "accept", "seen": session.found(1)[1]})
         with pytest.raises(Conflict, match="Another tab"):
             session.act({**DAB, "id": 1, "revision": revision})
         act(session, 0, {"kind": "box", "box": [330, 10, 470, 120]})
@@ -115,7 +114,7 @@ def test_a_chosen_runner_up_stays_chosen(two_things):
         (b'{"version": 1, "kind": "str', True),
         (b'{"ver', True),
         (b"notes", False),
-        (b'{"version": 2, "kind": "undo"}', False),
+        (b'{"version": 9, "kind": "undo"}', False),
         (b'{"version": 1, "kind": "accept"}', False),
     ],
 )

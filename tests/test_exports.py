@@ -14,7 +14,6 @@ import coseg
 from coseg.core.errors import UsageError
 from coseg.core.metrics import boundary_f, jaccard
 from coseg.core.resize import resize_mask
-from coseg.exports.base import Item
 from coseg.exports.outlines import run_lengths
 from coseg.outlines.lift import lift_mask
 from coseg.outlines.matte import closed_form, soft_edge
@@ -55,7 +54,7 @@ def test_run_lengths_match_the_published_vectors():
     mask = np.zeros((3, 4), bool)
     mask[[0, 1, 1], [1, 1, 2]] = True
     for pixels, text in ((mask, "322O2"), (mask | True, "0<")):
-        assert run_lengths(Item(None, pixels).instances[0], (3, 4)) == text
+        assert run_lengths(coseg.Instance.of(1, pixels)) == text
 
 
 @pytest.mark.parametrize(("polygons", "least"), [(False, 1), (True, 0.995)])

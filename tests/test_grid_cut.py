@@ -7,9 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from coseg.core.errors import UsageError
-from coseg.graphcut.edges import EIGHT, FOUR, SIXTEEN, boundary_cost, contrast_edges, overlap
+from coseg.graphcut.edges import EIGHT, FOUR, boundary_cost, contrast_edges, overlap
 from coseg.graphcut.grid import GridCut
 
+SIXTEEN = (*EIGHT, (1, 2), (1, -2), (2, 1), (2, -1))
 ODD = ((-1, 0), (0, 3), (2, -5), (1, 0))
 neighbourhoods = st.sampled_from([FOUR, EIGHT, SIXTEEN, ODD])
 seeds = st.integers(0, 2**32)

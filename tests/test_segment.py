@@ -20,7 +20,7 @@ def test_finds_the_cup_and_says_where_it_is_absent(scenes, learned):
 def test_neither_order_nor_kind_of_input_matters(scenes, learned):
     again = coseg.cosegment([Image.fromarray(image) for image in reversed(scenes[0])])
     assert all(map(np.array_equal, again.masks[::-1], learned.masks))
-    assert again.object.encode() == learned.object.encode()
+    assert again.object.file.encode() == learned.object.file.encode()
 
 
 def test_a_pair_of_mixed_sizes(scenes):
@@ -108,10 +108,8 @@ def test_a_stroke_of_one_pixel_is_obeyed(scenes, method, label, place):
     assert result.masks[0][place] == (label == 1)
 
 
-def test_a_single_image_needs_guidance(scenes):
+def test_a_single_image_with_a_box(scenes):
     image, truth = scenes[0][3], scenes[1][3]
-    with pytest.raises(UsageError, match="--box, --strokes, --examples or --object"):
-        coseg.cosegment([image])
     assert jaccard(coseg.cosegment([image], box={0: (20, 140, 220, 330)}).masks[0], truth) > 0.9
 
 
@@ -138,7 +136,7 @@ def test_the_result_shows_itself_in_a_notebook(learned):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"solver": "ssp"}, "--solver needs --method histogram"),
+        ({"solver": "ssp"}, "`solver=` needs `method='histogram'`"),
         ({"quality": "ultra"}, "fast, balanced, best"),
         ({"box": "nobody:1,2,3,4"}, "matches no image"),
         ({"box": "image-0:1,2,3"}, "NAME:X0,Y0,X1,Y1"),

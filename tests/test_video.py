@@ -36,7 +36,7 @@ def film(places, *, twin=None, wall=None, backdrop="grass"):
 def write_video(path, frames, *, times=None, codec="libx264", options=None, gop=6):
     with av.open(path, "w", options=options or {}) as container:
         stream = container.add_stream(codec, 25, {"crf": "12", "g": str(gop)})
-        context = stream.cctx
+        context = stream.codec_context
         context.height, context.width = frames[0].shape[:2]
         context.time_base = Fraction(1, 1000)
         for number, pixels in enumerate(frames):

@@ -9,9 +9,10 @@ import numpy as np
 from coseg.alignment.template import Template
 from coseg.core import poses as frames
 from coseg.core.arrays import Array, Mask, Rgb, unit
-from coseg.core.guidance import Map, Picture
+from coseg.core.picture import Picture
 from coseg.core.poses import look, similarity
-from coseg.networks.dinov2 import PATCH, Backbone
+from coseg.core.workers import Map
+from coseg.networks.backbone import Backbone
 
 ALIGNED = 0.5
 """The correlation with the template from which an image counts as aligned."""
@@ -87,7 +88,7 @@ def main_piece(mask: Mask, key: Array | None) -> Mask:
 
 
 def _guesses(image: Rgb, piece: Mask, backbone: Backbone) -> list[_Guess]:
-    """A long object lies along its axis, either way round. A round one may lie at any angle."""
+    """Candidate poses: both ways along the axis of a long object, or all round for a round one."""
     moments = cv2.moments(piece.view(np.uint8))
     area = moments["m00"]
     spreads, directions = np.linalg.eigh(
@@ -100,7 +101,7 @@ def _guesses(image: Rgb, piece: Mask, backbone: Backbone) -> list[_Guess]:
     guesses = []
     for degrees in axis + np.arange(0, 360, step):
         pose = similarity(moments["m10"] / area, moments["m01"] / area, radius, degrees)
-        features = backbone.describe(look(image, pose, _GRID * PATCH), _GRID**2).features
+        features = backbone.describe(look(image, pose, backbone.side_for(_GRID)), _GRID**2).features
         share = look(piece.astype(np.float32), pose, _GRID, cv2.BORDER_CONSTANT)
         guesses.append(_Guess(pose, features * np.minimum(1, 2 * share)[..., None]))
     return guesses

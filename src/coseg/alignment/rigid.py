@@ -12,8 +12,9 @@ from coseg.core import poses as frames
 from coseg.core.arrays import Array, Mask, sigmoid
 from coseg.core.colour import to_lab
 from coseg.core.corners import Corners, find_similarity
-from coseg.core.guidance import Map, Picture
+from coseg.core.picture import Picture
 from coseg.core.poses import look, radius_of, similarity
+from coseg.core.workers import Map
 from coseg.objects.evidence import two_levels
 
 SIDE = 192

@@ -8,13 +8,14 @@ import numpy as np
 
 from coseg.alignment.classes import main_piece
 from coseg.core.arrays import Array, Mask
-from coseg.core.guidance import OVERVIEW_PIXELS, Map, Picture
+from coseg.core.picture import OVERVIEW_PIXELS, Picture
 from coseg.core.poses import angle_of, look, similarity
-from coseg.networks.dinov2 import PATCH, Backbone
+from coseg.core.workers import Map
+from coseg.networks.backbone import Backbone
 
 _GRID = 16
 _TRIED = 10
-_LYING_FIRST = (1, 0.98, 1, 0.98)  # In a near tie, a long object lies.
+_LYING_FIRST = (1, 0.98, 1, 0.98)  # If two turns score alike, keep the long axis horizontal.
 
 
 def agreement_of(poses: Sequence[Array]) -> float:
@@ -37,7 +38,8 @@ def way_up(
 
     def likeness(turn: Array) -> float:
         windows = (
-            look(p.rgb, pose @ turn, _GRID * PATCH) for p, pose in zip(pictures[:_TRIED], poses)
+            look(p.rgb, pose @ turn, backbone.side_for(_GRID))
+            for p, pose in zip(pictures[:_TRIED], poses)
         )
         seen = [backbone.describe(each, _GRID**2) for each in windows]
         means = (np.mean([getattr(s, part) for s in seen], 0) for part in ("summary", "features"))

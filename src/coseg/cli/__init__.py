@@ -1,5 +1,6 @@
 """The `coseg` command. Commands import the library only when they run, so help is instant."""
 
+import io
 import sys
 import warnings
 
@@ -11,6 +12,10 @@ from coseg.core.errors import CosegError, ReadError
 def main() -> None:
     """Exit status: 0 done; 1 some inputs failed or the disk did; 2 a wrong call."""
     warnings.simplefilter("ignore")
+    # Redirected output has a legacy encoding on Windows, which lacks most of Unicode.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="coseg")
     except CosegError as error:

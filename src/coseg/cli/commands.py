@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -20,6 +21,8 @@ app = Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
+command = partial(app.command, cls=opt.OnceEach)
+
 
 def _version(asked: bool) -> None:
     if asked:
@@ -36,17 +39,28 @@ def _coseg(
     """Cut out what your pictures have in common."""
 
 
-@app.command(epilog="Example: coseg demo -o out")
-def demo(output: opt.Output, model: opt.Model = None, device: opt.Device = "cpu") -> None:
+@command(epilog="Example: coseg demo -o out")
+def demo(
+    output: opt.Output,
+    model: opt.Model = None,
+    device: opt.Device = "cpu",
+    overwrite: opt.Overwrite = False,
+) -> None:
     """Run the main job on a small synthetic sample."""
     sample = Path(coseg.__file__).parent / "sample"
     result = coseg.cosegment(
-        sample, output=output, model=model, device=device, export="cutout", progress=True
+        sample,
+        output=output,
+        model=model,
+        device=device,
+        export="cutout",
+        overwrite=overwrite,
+        progress=True,
     )
     show.summarise(result, output)
 
 
-@app.command(epilog="Example: coseg segment photos/ -o out --export cutout")
+@command(epilog="Example: coseg segment photos/ -o out --export cutout")
 @opt.with_export_options
 def segment(
     inputs: opt.Inputs,
@@ -68,6 +82,7 @@ def segment(
     solver: opt.Solver = None,
     divergence: opt.Divergence = None,
     background_penalty: opt.Penalty = None,
+    overwrite: opt.Overwrite = False,
     export: opt.Export = None,
     export_options: ExportOptions | None = None,
 ) -> None:
@@ -76,7 +91,7 @@ def segment(
     show.summarise(coseg.cosegment(inputs, **keywords, progress=True), output)
 
 
-@app.command(epilog="Example: coseg edit photos/ -o out")
+@command(epilog="Example: coseg edit photos/ -o out")
 def edit(
     inputs: opt.Inputs,
     output: opt.Output,
@@ -88,6 +103,7 @@ def edit(
     quality: opt.Quality = "balanced",
     model: opt.Model = None,
     device: opt.Device = "cpu",
+    overwrite: opt.Overwrite = False,
 ) -> None:
     """Correct one picture in the browser, and watch the others follow. Ctrl-C ends it."""
     keywords = _given(locals(), "inputs", "port", "browser")
@@ -97,7 +113,7 @@ def edit(
     serve(Session(inputs, **keywords, progress=True), port, browser, show.say)
 
 
-@app.command(epilog="Example: coseg align photos/ -o out --keypoints points.csv")
+@command(epilog="Example: coseg align photos/ -o out --keypoints points.csv")
 @opt.with_export_options
 def align(
     inputs: opt.Inputs,
@@ -113,6 +129,7 @@ def align(
     quality: opt.Quality = "balanced",
     model: opt.Model = None,
     device: opt.Device = "cpu",
+    overwrite: opt.Overwrite = False,
     export: opt.Export = None,
     export_options: ExportOptions | None = None,
 ) -> None:
@@ -125,7 +142,7 @@ def align(
     show.summarise(result, output)
 
 
-@app.command(epilog="Example: coseg track clip.mp4 -o out --box 0:80,40,300,420 --export frames")
+@command(epilog="Example: coseg track clip.mp4 -o out --box 0:80,40,300,420 --export frames")
 @opt.with_export_options
 def track(
     video: opt.Clip,
@@ -142,6 +159,7 @@ def track(
     quality: opt.Quality = "balanced",
     model: opt.Model = None,
     device: opt.Device = "cpu",
+    overwrite: opt.Overwrite = False,
     export: opt.Export = None,
     export_options: ExportOptions | None = None,
 ) -> None:
@@ -149,7 +167,7 @@ def track(
     show.summarise(coseg.track(**_given(locals()), progress=True), output, "frames")
 
 
-@app.command(epilog="Example: coseg summarize clip.mp4 -o out")
+@command(epilog="Example: coseg summarize clip.mp4 -o out")
 def summarize(
     video: opt.Clip,
     output: opt.Output,
@@ -158,12 +176,13 @@ def summarize(
     quality: opt.Quality = "balanced",
     model: opt.Model = None,
     device: opt.Device = "cpu",
+    overwrite: opt.Overwrite = False,
 ) -> None:
     """Lay out what a clip's key frames have in common as one picture, summary.png."""
     show.summarise(coseg.summarize(**_given(locals()), progress=True), output, "key frames")
 
 
-@app.command(epilog="Example: coseg index photos/ -o photos.index")
+@command(epilog="Example: coseg index photos/ -o photos.index")
 def index(
     folder: Annotated[Path, Argument(metavar="FOLDER", help="The pictures, searched recursively.")],
     output: Annotated[Path, Option("--output", "-o", metavar="INDEX", help="The index's folder.")],
@@ -178,9 +197,7 @@ def index(
     show.end_with(changes.failures)
 
 
-@app.command(
-    epilog="Example: coseg search photos.index cat.jpg --box cat.jpg:10,20,300,400 -o hits"
-)
+@command(epilog="Example: coseg search photos.index cat.jpg --box cat.jpg:10,20,300,400 -o hits")
 def search(
     index: Annotated[Path, Argument(metavar="INDEX", help="A folder made by coseg index.")],
     queries: Annotated[list[Path] | None, Argument(metavar="QUERY...", help="Pictures.")] = None,
@@ -205,7 +222,7 @@ def search(
         show.say(f"Open {output / 'search.html'}", error=True)
 
 
-@app.command(epilog="Example: coseg export out coco cutout --crop")
+@command(epilog="Example: coseg export out coco cutout --crop")
 @opt.with_export_options
 def export(
     output: Annotated[Path, Argument(metavar="OUT", help="The folder of a finished run.")],
@@ -222,7 +239,7 @@ def export(
     show.end_with(failures)
 
 
-@app.command(epilog="Example: coseg distance a.jpg b.jpg --features texton")
+@command(epilog="Example: coseg distance a.jpg b.jpg --features texton")
 def distance(
     a: Path,
     b: Path,
@@ -238,7 +255,7 @@ def distance(
     show.say(f"{coseg.distance(**_given(locals())):.6f}")
 
 
-@app.command(epilog="Example: coseg evaluate out truth/")
+@command(epilog="Example: coseg evaluate out truth/")
 def evaluate(
     predicted: Annotated[Path, Argument(help="A run's folder, a folder of masks, or one mask.")],
     truth: Annotated[Path, Argument(help="The true masks, with the same names.")],

@@ -2,15 +2,28 @@
 
 import functools
 import inspect
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
+from typer.core import TyperCommand
 
 from coseg.core import choices
 from coseg.exports.options import FORMATS, ExportOptions
+
+
+class OnceEach(TyperCommand):
+    """Refuses an option that takes one value and is given twice, where Typer keeps the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given = self.make_parser(ctx).parse_args(list(args))[2]
+        for option, count in Counter(given).items():
+            if count > 1 and not (option.multiple or getattr(option, "is_flag", False)):
+                ctx.fail(f"{option.opts[0]} was given {count} times, and takes one value.")
+        return super().parse_args(ctx, args)
 
 
 def _in(panel: str, text: str, metavar: str | None = None) -> Any:
@@ -22,6 +35,7 @@ Inputs = Annotated[
 ]
 Clip = Annotated[Path, Argument(metavar="VIDEO|FOLDER", help="A video, or a folder of frames.")]
 Output = Annotated[Path, Option("--output", "-o", metavar="OUT", help="The folder to write to.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace another run that is in OUT.")]
 Json = Annotated[bool, Option("--json", help="Print everything as JSON.")]
 
 Examples = Annotated[
@@ -69,7 +83,7 @@ _EXPORT_HELP = {
     "crop": "Crop cut-outs to the object.",
     "margin": "Crop, leaving so many pixels around the object.",
     "square": "Pad cut-outs to a square.",
-    "background": "A colour behind cut-outs, such as white or '#f0f0f0'.",
+    "background": "A colour behind cut-outs, such as white, '#f0f0f0' or transparent.",
     "format": "The cut-outs' file format. Default: png.",
     "matting": "Closed-form matting, for hair. Needs the matting extra.",
     "keep_location": "Keep GPS data in cut-outs.",
@@ -81,21 +95,25 @@ def with_export_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def gathered(**arguments: Any) -> None:
-        options = ExportOptions(**{name: arguments.pop(name) for name in _EXPORT_HELP})
+        values = {name: arguments.pop(name) for name in _EXPORT_HELP}
+        options = ExportOptions(
+            **{name: value for name, value in values.items() if value is not None}
+        )
         command(**arguments, export_options=options)
 
     own = [p for p in inspect.signature(command).parameters.values() if p.name != "export_options"]
     for field in fields(ExportOptions):
-        flag = "--" + field.name.replace("_", "-")
+        name = field.name.replace("_", "-")
+        flag = f"--{name}/--no-{name}" if field.type is bool else f"--{name}"
         option = Option(
             flag, help=_EXPORT_HELP[field.name], rich_help_panel="Exports", show_default=False
         )
-        annotation = Annotated[field.type, option]  # type: ignore[name-defined]
+        annotation = Annotated[field.type | None, option]  # type: ignore[name-defined]
         own.append(
             inspect.Parameter(
                 field.name,
                 inspect.Parameter.KEYWORD_ONLY,
-                default=field.default,
+                default=None,
                 annotation=annotation,
             )
         )

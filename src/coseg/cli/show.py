@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from coseg.core.errors import as_flags
 from coseg.core.progress import printable
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ def say(message: str, *, error: bool = False) -> None:
 
 
 def complain(message: str) -> None:
-    say(f"error: {message}", error=True)
+    say(f"error: {as_flags(message)}", error=True)
 
 
 def end_with(failures: Mapping[str, str]) -> None:
@@ -34,9 +35,12 @@ def summarise(result: "Result", output: Path, things: str = "pictures") -> None:
     from coseg.reports.page import NOTHING_SHARED
 
     if not result.objects:
-        say(NOTHING_SHARED)
+        say(as_flags(NOTHING_SHARED))
     elif result.objects > 1:
-        say(f"These {things} have {result.objects} things in common. Choose one with --pick N.")
+        say(
+            f"These {things} have {result.objects} objects in common, and this is number "
+            f"{result.object.chosen}. The page shows the others, which --pick N takes."
+        )
     say(
         f"Found in {sum(result.present)} of {len(result.names)} {things}. "
         f"Open {output / 'index.html'}"

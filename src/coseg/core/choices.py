@@ -18,4 +18,4 @@ def check_choice(option: str, value: object, choices: Any) -> None:
     """Refuse a value that is not in a `Literal` type."""
     if value not in get_args(choices):
         allowed = ", ".join(map(str, get_args(choices)))
-        raise UsageError(f"{option} must be one of {allowed}; got {value!r}.")
+        raise UsageError(f"`{option}=` must be one of {allowed}; got {value!r}.")

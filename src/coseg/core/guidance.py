@@ -1,26 +1,20 @@
-"""What a user says about one image, and what coseg answers."""
+"""What a user says about one picture: as arrays, and as the editor's strokes and boxes."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 
-from coseg.core.arrays import Array, Mask, Rgb, Shape
-from coseg.core.resize import Window, rescaling, resize_mask, scale_window, shrink, touched
+from coseg.core.arrays import Array, Mask, Shape
+from coseg.core.resize import Box, Window, resize_mask, touched
 
 OBJECT, BACKGROUND = 1, 2
-OVERVIEW_PIXELS = 300_000
-
-Box = tuple[int, int, int, int]
-"""x0, y0, x1, y1: upright and half-open."""
-Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
-"""The built-in `map`, or an executor's."""
+_SUBPIXEL_BITS = 4
 
 
 @dataclass(frozen=True)
 class Guidance:
-    """Arrays of the image's shape, each optional."""
+    """Arrays of the picture's shape, each optional."""
 
     example: Mask | None = None
     """The finished mask."""
@@ -30,6 +24,12 @@ class Guidance:
     """The object lies inside, and is what the boxes frame."""
     opaque: Mask | None = None
     """The object lies inside; the rest of the picture is transparent."""
+    instances: Array | None = None
+    """The example's own instance numbers, if it is a label image. Only kept at full size."""
+
+    @property
+    def layers(self) -> tuple[Array | None, ...]:
+        return self.example, self.strokes, self.boxes, self.opaque
 
     @property
     def points_at_object(self) -> bool:
@@ -45,7 +45,7 @@ class Guidance:
         return any(part is not None for part in (self.example, self.strokes, self.boxes))
 
     def cropped(self, window: Window) -> "Guidance":
-        return Guidance(*(None if part is None else part[window] for part in vars(self).values()))
+        return Guidance(*(None if part is None else part[window] for part in self.layers))
 
     def resized(self, shape: Shape) -> "Guidance":
         """Strokes survive any shrinking, except where both kinds fall on one pixel."""
@@ -59,8 +59,8 @@ class Guidance:
         )
         return Guidance(example, strokes, boxes, opaque)
 
-    def enforce(self, values: Array, inside: float, outside: float) -> Array:
-        """Overwrite, in place, the values of the pixels that are decided. Later rules win."""
+    def enforce(self, values: Array, inside: float = True, outside: float = False) -> Array:
+        """Overwrite, in place, the pixels that the guidance decides. Later rules win."""
         if self.boxes is not None:
             values[~self.boxes] = outside
         if self.opaque is not None:
@@ -76,41 +76,55 @@ class Guidance:
         """The cost for a cut, with hard constraints on the decided pixels."""
         return self.enforce(cost, -np.inf, np.inf)
 
+    def with_boxes(self, boxes: tuple[Box, ...], shape: Shape) -> "Guidance":
+        if not boxes:
+            return self
+        inside = np.zeros(shape, bool) if self.boxes is None else self.boxes.copy()
+        for left, top, right, bottom in boxes:
+            inside[max(top, 0) : bottom, max(left, 0) : right] = True
+        return replace(self, boxes=inside)
+
+    def with_lines(self, lines: tuple["Stroke", ...], shape: Shape) -> "Guidance":
+        if not lines:
+            return self
+        strokes = np.zeros(shape, np.uint8) if self.strokes is None else self.strokes.copy()
+        for line in lines:
+            points = np.array([line.points[0], *line.points]) - 0.5
+            fixed_point = np.rint(points * 2**_SUBPIXEL_BITS).astype(np.int32)
+            width = int(np.clip(2 * line.radius, 1, 30_000))
+            cv2.polylines(strokes, [fixed_point], False, line.label, width, shift=_SUBPIXEL_BITS)
+        return replace(self, strokes=strokes if cv2.hasNonZero(strokes) else None)
+
 
 @dataclass(frozen=True)
-class Picture:
-    """An upright image with whatever is known about it."""
+class Stroke:
+    label: int
+    """OBJECT, BACKGROUND, or 0 to erase."""
+    radius: float
+    points: tuple[tuple[float, float], ...]
+    """(x, y) in full-size pixels, from the picture's top left corner."""
 
-    rgb: Rgb
-    guidance: Guidance = field(default_factory=Guidance)
-    pose: Array | None = None
-    """From a key point: the 3x3 matrix from the square [-1, 1]^2 around the object to pixels."""
-    prior: Array | None = None
-    """Scores from a spatial model. It covers the picture, at any resolution."""
+
+@dataclass(frozen=True)
+class Marks:
+    """The sum of the journal's actions on one picture. Masks are named by their SHA-256."""
+
+    strokes: tuple[Stroke, ...] = ()
+    boxes: tuple[Box, ...] = ()
+    absent: bool = False
+    accepted: str | None = None
+    """The mask that was called right in the editor."""
+    retouched: str | None = None
+    """A mask that the user edited in the output folder. Later strokes are drawn on top of it."""
+
+    def __bool__(self) -> bool:
+        return self != Marks()
 
     @property
-    def shape(self) -> Shape:
-        return self.rgb.shape[:2]
+    def is_retouch_alone(self) -> bool:
+        return self.retouched is not None and self == Marks(retouched=self.retouched)
 
-    def cropped(self, window: Window) -> "Picture":
-        prior = self.prior
-        if prior is not None:
-            prior = prior[scale_window(window, self.shape, prior.shape)]
-        return Picture(self.rgb[window], self.guidance.cropped(window), prior=prior)
-
-    def shrunk(self, pixels: int = OVERVIEW_PIXELS) -> "Picture":
-        small = shrink(self.rgb, pixels)
-        if small is self.rgb:
-            return self
-        pose = None if self.pose is None else rescaling(self.shape, small.shape) @ self.pose
-        return Picture(small, self.guidance.resized(small.shape), pose, self.prior)
-
-
-@dataclass(frozen=True)
-class Found:
-    mask: Mask
-    """Empty when the object is absent."""
-    score: float
-    """From 0 to 1: how sure the answer is, be it a mask or an absence."""
-    facts: dict[str, Any] = field(default_factory=dict)
-    """Whatever else the method has to report, as JSON values."""
+    @property
+    def is_settled(self) -> bool:
+        """Whether the user has called the mask finished."""
+        return self.absent or self.accepted is not None or self.is_retouch_alone

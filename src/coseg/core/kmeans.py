@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from coseg.core.arrays import Array
+from coseg.core.arrays import Array, unit
 from coseg.core.kernel import kernel
 
 _CHUNK = 4096  # Keeps the table of distances in the processor's cache.
@@ -12,11 +12,25 @@ def learn_words(vectors: Array, count: int, *, samples: int = 3000, rounds: int 
     """Up to `count` cluster centres, from a random subset of the vectors."""
     subset = vectors[np.random.default_rng(0).integers(len(vectors), size=samples)]
     subset = subset.astype(np.float32)
-    words = subset[:count].copy()
+    return refine_words(subset, subset[:count].copy(), rounds)
+
+
+def refine_words(
+    vectors: Array,
+    words: Array,
+    rounds: int,
+    *,
+    weights: Array | None = None,
+    spherical: bool = False,
+) -> Array:
+    """Lloyd's iterations. A word that loses all its vectors stays where it is."""
     for _ in range(rounds):
-        members = (nearest_words(subset, words) == np.arange(len(words))[:, None]).astype("f4")
-        sizes = members.sum(1, keepdims=True)
-        words = np.where(sizes > 0, members @ subset / np.maximum(sizes, 1), words)
+        members = (nearest_words(vectors, words) == np.arange(len(words))[:, None]).astype("f4")
+        members = members if weights is None else members * weights
+        sizes, sums = members.sum(1, keepdims=True), members @ vectors
+        words = np.where(
+            sizes > 0, unit(sums) if spherical else sums / np.maximum(sizes, 1e-9), words
+        )
     return words
 
 

@@ -1,42 +1,83 @@
-"""The ways to learn an object and apply it, behind the one interface that a run drives."""
+"""The interface between a run and the ways to learn an object and find it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import ClassVar, Protocol, Self, TypeVar
 
-import numpy as np
-
-from coseg.core.arrays import Rgb
-from coseg.core.files import digest
-from coseg.core.guidance import Found, Map, Picture
-from coseg.workspace.object_file import StoredObject
-
-Finder = Callable[[Picture], Found]
+from coseg.core.arrays import Array, Rgb
+from coseg.core.errors import UsageError
+from coseg.core.picture import Picture
+from coseg.core.segmentation import Segmentation
+from coseg.core.workers import Map
 
 
 @dataclass(frozen=True)
+class Landmark:
+    """What identifies an object from one learning to the next: its linear score on patches."""
+
+    id: int | None
+    backbone: str
+    weights: Array
+    bias: float
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """What an earlier learning on the same group found, and what the user picked from it."""
+
+    objects: tuple[Landmark, ...] = ()
+    picked: Landmark | None = None
+    is_firm: bool = False
+    """Whether the pick is newer than all guidance, and so overrules it."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Learned:
-    object: StoredObject
-    """Its header has `things`: how many objects the group shares, from 0 up."""
-    figures: list[Rgb] = field(default_factory=list)
-    """For the report."""
+    """What a method learned from a group. It holds plain data, and no network."""
+
+    method: ClassVar[str]
+    backbone: str | None = None
+    """The identity of the network whose features it needs."""
+    ids: tuple[int, ...]
+    """The numbers of the objects that the group shares. There may be none."""
+    chosen: int = 1
+    figures: Mapping[int, Rgb] = field(default_factory=dict, repr=False)
+    """Numbered pictures for the report. They are not saved with the rest."""
+
+    @property
+    def landmarks(self) -> tuple[Landmark, ...]:
+        return ()
+
+    def choosing(self, pick: int) -> Self:
+        if pick not in (self.ids or (1,)):
+            numbers = ", ".join(map(str, self.ids))
+            held = f"the objects are {numbers}" if self.ids else "these pictures share no object"
+            raise UsageError(f"Cannot pick number {pick}: {held}.")
+        return type(self)(**{**vars(self), "chosen": pick})
+
+    def check_backbone(self, identity: str | None) -> None:
+        if self.backbone != identity:
+            raise UsageError(
+                "The object was learned with another network. Pass the same `model=` as then."
+            )
 
 
-class Method(Protocol):
-    settings: dict[str, Any]
-    """Everything that decides the result, for the report and for resuming."""
-    sample_size: int
-
-    def learn(self, pictures: Sequence[Picture], map_: Map) -> Learned: ...
-
-    def finder(self, stored: StoredObject) -> Finder:
-        """Raises KeyError or ValueError if the stored object is damaged."""
+Kind = TypeVar("Kind", bound=Learned)
 
 
-def pixel_digest(picture: Picture) -> str:
-    """Recognises a picture with its guidance, whatever file it came from."""
-    layers = (picture.rgb, picture.pose, picture.prior, *vars(picture.guidance).values())
-    parts = [
-        None if layer is None else digest(np.ascontiguousarray(layer).data) for layer in layers
-    ]
-    return digest(picture.shape, parts)
+class Method(Protocol[Kind]):
+    """A method must pickle, so that a cluster's workers can predict with it."""
+
+    @property
+    def settings(self) -> Mapping[str, object]:
+        """JSON values for everything that decides the result, for the report and for resuming."""
+
+    @property
+    def sample_size(self) -> int: ...
+
+    def learn(self, pictures: Sequence[Picture], map_: Map, earlier: Earlier) -> Kind: ...
+
+    def check(self, learned: Kind) -> None:
+        """Raise `UsageError` if it was learned with another network, or does not fit this one."""
+
+    def predict(self, learned: Kind, picture: Picture) -> Segmentation: ...

@@ -1,10 +1,13 @@
 """Progress bars on standard error."""
 
+import warnings
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 from rich import progress as bars
 from rich.console import Console
+
+from coseg.core.errors import CosegWarning
 
 Item = TypeVar("Item")
 
@@ -29,4 +32,10 @@ class Progress:
             yield from display.track(items, total, description=description)
 
     def say(self, message: str) -> None:
-        self._console.print(printable(message), markup=False, highlight=False)
+        self._console.print(printable(message), markup=False, highlight=False, soft_wrap=True)
+
+    def warn(self, message: str) -> None:
+        """Say something that must reach the user even when no progress is shown."""
+        if self._console.quiet:
+            warnings.warn(message, CosegWarning, stacklevel=2)
+        self.say(message)

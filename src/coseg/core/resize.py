@@ -6,6 +6,21 @@ import numpy as np
 from coseg.core.arrays import Array, Mask, Shape
 
 Window = tuple[slice, slice]
+Box = tuple[int, int, int, int]
+"""x0, y0, x1, y1: upright and half-open."""
+
+
+def whole(shape: Shape) -> Window:
+    return slice(0, shape[0]), slice(0, shape[1])
+
+
+def box_of(window: Window) -> Box:
+    rows, columns = window
+    return int(columns.start), int(rows.start), int(columns.stop), int(rows.stop)
+
+
+def window_of(box: Box) -> Window:
+    return slice(box[1], box[3]), slice(box[0], box[2])
 
 
 def scaled_shape(shape: Shape, pixels: float) -> tuple[int, int]:
@@ -52,7 +67,9 @@ def touched(mask: Mask, shape: Shape) -> Mask:
     """Resize a sparse mask so that not even a single pixel of it is lost."""
     height, width = shape[:2]
     result = resize_mask(mask, shape)
-    rows, columns = np.nonzero(mask)
+    window = bounding_window(mask)
+    rows, columns = np.nonzero(mask[window])
+    rows, columns = rows + window[0].start, columns + window[1].start
     result[rows * height // mask.shape[0], columns * width // mask.shape[1]] = True
     return result
 

@@ -12,7 +12,9 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from coseg.core.errors import ClusterError, missing_extra
-from coseg.core.guidance import Map
+
+Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+"""The built-in `map`, or an executor's."""
 
 _MOST_THREADS = 8  # Each holds a full-size image.
 _IN_FLIGHT = 256
@@ -74,7 +76,7 @@ def _dask(address: str) -> Iterator[Executor]:
     try:
         import distributed
     except ImportError as error:
-        raise missing_extra("--scheduler", "cluster") from error
+        raise missing_extra("`scheduler=`", "cluster") from error
     try:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -14,14 +14,12 @@ from PIL import Image
 from pydantic import TypeAdapter, ValidationError
 
 from coseg.core.arrays import Mask
-from coseg.core.errors import CosegError, UsageError
-from coseg.core.resize import as_bytes, shrink
+from coseg.core.errors import CosegError, UsageError, as_flags
+from coseg.core.resize import as_bytes, box_of, shrink, whole
 from coseg.editor.session import Conflict, Session
 from coseg.exports.options import FORMATS, ExportOptions
 from coseg.reading.images import encode
-from coseg.reading.masks import decode_mask
-from coseg.reports.page import preview_name
-from coseg.workspace.record import figure_name, mask_name
+from coseg.workspace.layout import figure_name, preview_name
 
 _SHOWN_PIXELS = 16_000_000  # The largest canvas that tablets draw.
 _STATIC = Path(__file__).parent / "static"
@@ -44,11 +42,13 @@ def make_app(session: Session) -> FastAPI:
     @app.exception_handler(OSError)
     def refuse(_: Request, error: Exception) -> Response:
         status = 409 if isinstance(error, Conflict) else 400
-        return Response(str(error).encode(errors="replace"), status, media_type="text/plain")
+        return Response(
+            as_flags(str(error)).encode(errors="replace"), status, media_type="text/plain"
+        )
 
     @app.get("/api/state")
     def state(since: int = 0) -> Response:
-        return _json(session.state(since) | {"formats": FORMATS})
+        return _json(session.state(since) | {"formats": list(FORMATS)})
 
     @app.get("/api/pictures/{number}/image")
     def image(number: int) -> Response:
@@ -57,38 +57,43 @@ def make_app(session: Session) -> FastAPI:
             encode(shown, ".jpg", cv2.IMWRITE_JPEG_QUALITY, 92), media_type="image/jpeg"
         )
 
+    def whole_panes(index: int) -> tuple[list[dict[str, Any]], int]:
+        found, version = session.found(index)
+        if found is None:
+            return [], version
+        shown = shrink(as_bytes(found.mask), _SHOWN_PIXELS) > 127
+        return [{"box": box_of(whole(found.shape)), "png": stencil(shown)}], version
+
     @app.get("/api/pictures/{number}")
     def picture(number: int) -> Response:
-        png, version = session.mask(session.index(number))
-        item = session.job.items[number]
-        height, width = item.source.shape
-        panes = []
-        if png:
-            shown = shrink(as_bytes(decode_mask(png)), _SHOWN_PIXELS) > 127
-            panes.append({"box": [0, 0, width, height], "png": stencil(shown)})
-        marks = asdict(item.marks)
+        (panes, version), source = whole_panes(session.index(number)), session.sources[number]
+        height, width = source.shape
+        marks = asdict(source.marks)
         return _json(
             {"width": width, "height": height, "version": version, "panes": panes, **marks}
         )
 
     @app.get("/api/pictures/{number}/preview")
     def preview(number: int) -> Response:
-        return jpeg(preview_name(mask_name(session.job.items[session.index(number)].source)))
+        return jpeg(preview_name(session.sources[session.index(number)].name))
 
     @app.get("/api/objects/{number}")
     def runner_up(number: int) -> Response:
         return jpeg(figure_name(number))
 
     def jpeg(name: str) -> Response:
-        return Response((session.output / name).read_bytes(), media_type="image/jpeg")
+        with session.gallery.lock:  # Windows cannot replace a file while it is being read.
+            return Response((session.output / name).read_bytes(), media_type="image/jpeg")
 
     @app.post("/api/actions")
     def act(request: Body) -> Response:
         reply = session.act(request)
-        panes = [
-            {"box": [columns.start, rows.start, columns.stop, rows.stop], "png": stencil(mask)}
-            for (rows, columns), mask in (reply.sketch.panes if reply.sketch else ())
-        ]
+        panes = []
+        if reply.index is not None and (outline := reply.outline):
+            if outline.mask is not None and outline.window:
+                panes = [{"box": box_of(outline.window), "png": stencil(outline.mask)}]
+            else:  # The guidance alone decides this mask.
+                panes = whole_panes(reply.index)[0]
         return _json(
             {
                 "id": reply.index,
@@ -102,13 +107,16 @@ def make_app(session: Session) -> FastAPI:
     def export(request: Body) -> Response:
         try:
             names = TypeAdapter(list[str]).validate_python(request.get("formats"))
-            options = TypeAdapter(ExportOptions).validate_python(request.get("options", {}))
+            given = TypeAdapter(dict[str, Any]).validate_python(request.get("options", {}))
+            checked = asdict(TypeAdapter(ExportOptions).validate_python(given))
         except ValidationError as error:
             first = error.errors()[0]
             raise UsageError(first["msg"].removeprefix("Value error, ")) from error
         if not names:
             raise UsageError("Choose at least one format.")
-        failures = session.export(names, options)
+        failures = session.export(
+            names, ExportOptions(**{n: checked[n] for n in checked if n in given})
+        )
         folders = [str(session.output.absolute() / "exports" / name) for name in names]
         return _json({"folders": folders, "failures": list(failures.values())})
 

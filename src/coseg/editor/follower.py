@@ -2,30 +2,30 @@
 
 import threading
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 
-from coseg.core.guidance import Map
-from coseg.core.workers import parallel_map
+from coseg.core.workers import Map, parallel_map
 from coseg.editor.gallery import Gallery
-from coseg.objects.method import DeepMethod
-from coseg.tasks.cutting import Cutter
-from coseg.tasks.job import Job
-from coseg.tasks.objects import picked
-from coseg.workspace.object_file import StoredObject
+from coseg.objects.method import ObjectMethod
+from coseg.tasks.cutting import cut
+from coseg.tasks.learning import learn_from_sample
+from coseg.tasks.recipe import Recipe
+from coseg.tasks.run import Run
 
 _PAUSE = 0.3  # Strokes come in bursts.
 
 
 @dataclass
 class Follower:
-    job: Job
-    method: DeepMethod
+    run: Run
+    recipe: Recipe
+    method: ObjectMethod
     gallery: Gallery
-    on_learned: Callable[[], None]
+    before_learning: Callable[[], object]
 
     def __post_init__(self) -> None:
-        self.stored: StoredObject
-        self.waiting = len(self.job.items)
+        self.waiting = len(self.run.sources)
         """How many pictures may still change."""
         self.error: str | None = None
         self.held = threading.Lock()
@@ -48,7 +48,7 @@ class Follower:
     def wake(self) -> None:
         with self._news:
             self._wanted += 1
-            self.waiting = len(self.job.items)
+            self.waiting = len(self.run.sources)
             self._news.notify_all()
 
     def wait(self) -> None:
@@ -61,8 +61,11 @@ class Follower:
         self._thread.join()
 
     def write_report(self) -> None:
+        """Only once every picture has its answer, or the folder would look finished."""
         with self.gallery.lock:
-            self.job.finish(self.gallery.outcomes(), self.stored, self.method)
+            if self.gallery.is_complete:
+                self.run.failures = {}
+                self.run.write_report()
 
     def _run(self) -> None:
         # One core is left to the strokes.
@@ -86,28 +89,30 @@ class Follower:
                         self._news.notify_all()
 
     def _learn(self, map_: Map) -> None:
-        self.job.prefer(self.method)
-        learned, key = self.job.learn(self.method, map_)
-        with self.gallery.lock:
-            self.stored = picked(learned.object, 1)
-            self.job.begin(learned, self.stored, key)
+        lesson = learn_from_sample(self.run, self.method, map_)
+        with self.held, self.gallery.lock:
+            self.run.begin(lesson, self.recipe, self.method.settings)
 
     def _follow(self, wanted: int, map_: Map) -> None:
+        run = self.run
+        self.before_learning()
         self._learn(map_)
-        self.on_learned()
-        object_key = self.job.object_key(self.method, self.stored)
-        cutter = Cutter(self.method, self.stored, True, self.method.finder(self.stored))
 
         def update(index: int) -> None:
-            item = self.job.items[index]
-            key = self.job.key(item, object_key)
+            source = copy(run.sources[index])
+            key = run.key(source.key)
             if self._wanted == wanted and not self.gallery.is_current(index, key):
-                result = self.job.recall(item, key) or cutter(item)
+                known, pixels = run.recall(source, key), run.sample.take(source)
+                result = (
+                    (known, None)
+                    if known
+                    else cut(self.method, run.model.file.learned, True, source, pixels)
+                )
                 with self.held:
-                    self.gallery.keep(index, item, result, key)
+                    self.gallery.keep(index, source, *result, key)
 
         for done, _ in enumerate(map_(update, self.gallery.order()), 1):
             if self._wanted != wanted:
                 return
-            self.waiting = len(self.job.items) - done
+            self.waiting = len(self.run.sources) - done
         self.write_report()

@@ -2,26 +2,24 @@
 
 import threading
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from coseg.core.errors import ReadError
+from coseg.core.guidance import Marks
 from coseg.core.metrics import jaccard
-from coseg.reading.guidance import Guided
-from coseg.reading.masks import decode_mask
-from coseg.tasks.cutting import Cut
-from coseg.tasks.job import Job
-from coseg.tasks.result import Outcome
-from coseg.workspace.journal import Marks
+from coseg.core.segmentation import Segmentation
+from coseg.reading.sources import Source
+from coseg.tasks.cutting import Answer
+from coseg.tasks.run import Run
+from coseg.workspace.masks import MaskFiles
 
-_SKETCH = "sketch"
+_UNTIL_LEARNED = "until the group has been learned again"
 _NOTICEABLE = 0.97
 _DOUBT_AFTER_MARK = 0.7  # Each mark takes a picture's worst error, so others should come first.
 
 
 @dataclass
 class _Card:
-    outcome: Outcome | None = None
     key: str | None = None
     marks: Marks | None = None
     """Those that the mask was made with."""
@@ -33,56 +31,63 @@ class _Card:
 
 
 class Gallery:
-    def __init__(self, job: Job) -> None:
-        self._job = job
-        self._cards = [_Card() for _ in job.items]
+    """Results are handed in with a copy of their source, which has the marks that they obey."""
+
+    def __init__(self, run: Run) -> None:
+        self._run, self._sources = run, run.sources
+        self._cards = [_Card() for _ in run.sources]
         self.tick = 1
         self.shown: int | None = None
         self.lock = threading.RLock()
 
-    def outcomes(self) -> list[Outcome]:
-        return [card.outcome for card in self._cards if card.outcome]
+    @property
+    def is_complete(self) -> bool:
+        return len(self._run.answers) == len(self._cards)
 
     def is_current(self, index: int, key: str) -> bool:
-        card, marks = self._cards[index], self._job.items[index].marks
+        card, marks = self._cards[index], self._sources[index].marks
         return card.key == key or (marks.is_settled and card.marks == marks)
 
-    def png(self, index: int) -> tuple[bytes | None, int]:
-        """The mask's file, and its version."""
+    def found(self, index: int) -> tuple[Segmentation | None, int]:
+        """The picture's segmentation, and its version."""
         with self.lock:
-            card = self._cards[index]
-            path = card.outcome and card.outcome.mask
-            return (path.read_bytes() if isinstance(path, Path) else None), card.version
+            answer = self._run.answers.get(self._sources[index])
+            return (answer if isinstance(answer, Segmentation) else None), self._cards[
+                index
+            ].version
 
-    def mark(self, index: int, item: Guided) -> int:
-        """Give a picture new marks. Returns the version of the mask that the user sees next."""
+    def mark(self, index: int) -> int:
+        """Note that a picture has new marks. Returns the version of the mask that comes next."""
         with self.lock:
-            self._job.items[index] = item
             self._cards[index].version += 1
             self.touch(index, changed=False)
             return self._cards[index].version
 
-    def keep_sketch(self, index: int, item: Guided, cut: Cut) -> None:
-        """Save the quick answer to an action, until the group has been learned again."""
+    def keep_reply(self, index: int, copy: Source, found: Segmentation, files: MaskFiles) -> None:
+        """Save the mask that an action was answered with."""
         with self.lock:
-            card = self._cards[index]
-            if self._job.items[index] is item and card.marks != item.marks:
-                card.outcome = self._job.keep(item.source, cut, _SKETCH)
-                card.key, card.marks = _SKETCH, item.marks
+            card, source = self._cards[index], self._sources[index]
+            if source.guidance is copy.guidance and card.marks != copy.marks:
+                self._run.keep(source, found, files, _UNTIL_LEARNED)
+                card.key, card.marks = _UNTIL_LEARNED, copy.marks
                 self.touch(index, changed=False)
 
-    def keep(self, index: int, item: Guided, result: Cut | Outcome | ReadError, key: str) -> None:
-        """Save a result, unless the picture has got other marks since `item`."""
-        old, new = self.png(index)[0], result.png if isinstance(result, Cut) else None
-        overlap = jaccard(decode_mask(old), decode_mask(new)) if old and new and old != new else 1
+    def keep(
+        self, index: int, copy: Source, answer: Answer, files: MaskFiles | None, key: str
+    ) -> None:
+        """Save an answer, unless the picture has got other marks since it was made."""
+        old, overlap = self.found(index)[0], 1.0
+        if old and isinstance(answer, Segmentation) and old.shape == answer.shape:
+            overlap = jaccard(old.mask, answer.mask)
         with self.lock:
-            if self._job.items[index] is not item:
+            card, source = self._cards[index], self._sources[index]
+            if source.guidance is not copy.guidance:
                 return
-            card = self._cards[index]
-            if not isinstance(result, Outcome):
-                result = self._job.keep(item.source, result, key)
+            if files or isinstance(answer, ReadError):
+                self._run.keep(source, answer, files, key)
+            self._run.answers[source] = answer
             card.version += old is None or overlap < 1
-            card.outcome, card.key, card.marks = result, key, item.marks
+            card.key, card.marks = key, copy.marks
             self.touch(
                 index, changed=card.changed or (overlap < _NOTICEABLE and index != self.shown)
             )
@@ -100,26 +105,30 @@ class Gallery:
         return [self._entry(index) for index, card in enumerate(self._cards) if card.tick > tick]
 
     def _rank(self, index: int) -> float:
-        marks, outcome = self._job.items[index].marks, self._cards[index].outcome
+        marks, found = self._sources[index].marks, self.found(index)[0]
         if marks.is_settled:
             return 3
-        if outcome is None or isinstance(outcome.mask, ReadError):
+        if found is None:
             return 2
         count = len(marks.strokes) + len(marks.boxes)
-        return float(1 - (1 - outcome.facts["score"]) * _DOUBT_AFTER_MARK**count)
+        return float(1 - (1 - found.score) * _DOUBT_AFTER_MARK**count)
 
     def _entry(self, index: int) -> dict[str, Any]:
-        item, card = self._job.items[index], self._cards[index]
-        marks, outcome = item.marks, card.outcome
-        states = {"absent": marks.absent, "accepted": marks.accepted, "marked": marks}
+        source, card, found = self._sources[index], self._cards[index], self.found(index)[0]
+        marks, answer = source.marks, self._run.answers.get(source)
+        states = {"absent": marks.absent, "accepted": marks.is_settled, "marked": marks}
         return {
             "id": index,
-            "name": item.source.name,
+            "name": source.name,
             "state": next((state for state, holds in states.items() if holds), None),
-            "error": str(outcome.mask) if outcome and isinstance(outcome.mask, ReadError) else None,
+            "error": str(answer) if isinstance(answer, ReadError) else None,
             "rank": self._rank(index),
             "version": card.version,
-            "preview": card.tick if outcome and isinstance(outcome.mask, Path) else None,
+            "preview": card.tick if found else None,
             "changed": card.changed,
-            **(outcome.facts if outcome else {}),
+            **(
+                {"present": bool(found and found.present), "score": found.score if found else 0}
+                if answer
+                else {}
+            ),
         }

@@ -1,88 +1,75 @@
 """What every format gets, and what it has to provide."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 
 from coseg.core.arrays import Mask
-from coseg.core.resize import Window
+from coseg.core.segmentation import Segmentation
 from coseg.exports.options import ExportOptions
+from coseg.outlines.instances import split_instances
+from coseg.outlines.matte import grown
 from coseg.reading import images
+from coseg.reading.originals import Original
 from coseg.reading.sources import Source
 
-_SPECK = 0.02  # A piece below this share of the largest belongs to its nearest large neighbour.
-
-
-@dataclass(frozen=True)
-class Instance:
-    window: Window
-    mask: Mask
-    """Within the window, which fits it exactly."""
-
-
-@dataclass(frozen=True)
-class Item:
-    source: Source
-    mask: Mask
-    """Upright."""
-
-    @property
-    def stored_mask(self) -> Mask:
-        """On the grid of pixels in the file, for tools that ignore the EXIF orientation."""
-        with self.source.open() as image:
-            return images.Orientation.of(image).stored(self.mask)
-
-    @cached_property
-    def instances(self) -> list[Instance]:
-        """The separate copies of the object, the largest first. Together they are the mask."""
-        count, pieces, stats, centres = cv2.connectedComponentsWithStats(self.mask.view(np.uint8))
-        if count == 1:
-            return []
-        left, top, width, height, area = stats[1:].T
-        large = np.argsort(-area, kind="stable")[: min(np.sum(area >= _SPECK * area.max()), 254)]
-        x, y = centres[1:].T[:, :, None]
-        gaps = np.hypot(
-            np.maximum(np.abs(x - left[large] - width[large] / 2) - width[large] / 2, 0),
-            np.maximum(np.abs(y - top[large] - height[large] / 2) - height[large] / 2, 0),
-        )
-        owner = large[gaps.argmin(1)]
-        owner[large] = large
-        instances = []
-        for piece in large:
-            own = owner == piece
-            window = (
-                slice(int(top[own].min()), int((top + height)[own].max())),
-                slice(int(left[own].min()), int((left + width)[own].max())),
-            )
-            instances.append(
-                Instance(window, np.append(False, own)[np.asarray(pieces[window], np.int32)])
-            )
-        return instances
+ReadOriginal = Callable[[bool], Original]
+"""Decodes the picture once for all formats. The argument says whether to keep its location."""
 
 
 class Format:
     """File names are relative to the format's own folder."""
 
+    shared_names: Sequence[str] = ()
+    """The files that describe all pictures."""
+    has_copies = False
+    """Whether the folder also has the format `frames`, whose copies are then the pictures."""
+
     def __init__(self, options: ExportOptions, sources: Sequence[Source]) -> None:
         self.options = options
 
     def names(self, source: Source) -> list[str]:
-        """The files for one image. They are checked before any work."""
+        """The files for one picture. They are checked before any work."""
         return []
 
-    def files(self, item: Item) -> list[bytes]:
-        """Their contents, in the same order."""
+    def companions(self, source: Source) -> list[Path]:
+        """The user's other files that those are made from."""
         return []
 
-    def note(self, item: Item) -> Any:
-        """What the shared files need to know of one image."""
-        return item.source
+    def files(self, source: Source, found: Segmentation, original: ReadOriginal) -> list[bytes]:
+        """The contents for `names`, in the same order."""
+        return []
 
-    shared_names: Sequence[str] = ()
+    def note(self, source: Source, found: Segmentation) -> Any:
+        """What the shared files need to know of one picture."""
+        return source
 
     def shared_files(self, notes: Sequence[Any]) -> list[bytes]:
         return []
+
+
+def adjusted(found: Segmentation, options: ExportOptions) -> Segmentation:
+    """After growing and inverting. Pieces may join or part then, so instances are found anew."""
+    if not (options.grow or options.invert):
+        return found
+    mask = grown(found.mask, options.grow)
+    ids = found.ids
+
+    def confidence(window: tuple[slice, slice], crop: Mask) -> float:
+        under = np.unique(ids[window][crop])
+        return max((i.confidence for i in found.instances if i.id in under), default=found.score)
+
+    instances = tuple(
+        replace(each, label=options.label, confidence=confidence(each.window, each.crop))
+        for each in split_instances(~mask if options.invert else mask)
+    )
+    return Segmentation(found.shape, instances, found.score)
+
+
+def stored_mask(source: Source, found: Segmentation) -> Mask:
+    """On the grid of pixels in the file, for tools that ignore the orientation."""
+    with source.open() as image:
+        return images.Orientation.of(image).stored(found.mask)

@@ -9,10 +9,11 @@ from PIL import ImageColor
 from coseg.core.arrays import Array, Mask
 from coseg.core.errors import UsageError, missing_extra
 from coseg.core.resize import bounding_window
-from coseg.exports.base import Format, Item
+from coseg.core.segmentation import Segmentation
+from coseg.exports.base import Format, ReadOriginal
 from coseg.exports.options import ExportOptions
 from coseg.outlines.matte import closed_form, soft_edge, with_alpha
-from coseg.reading.originals import read_original, upright_copy, upright_name
+from coseg.reading.originals import upright_copy, upright_name
 from coseg.reading.sources import Source
 
 _SUFFIXES = {"png": ".png", "jpeg": ".jpg", "webp": ".webp"}
@@ -22,8 +23,9 @@ class Cutout(Format):
     def __init__(self, options: ExportOptions, sources: Sequence[Source]) -> None:
         super().__init__(options, sources)
         if options.matting and not find_spec("pymatting"):
-            raise missing_extra("--matting", "matting")
-        colour = options.background or ("white" if options.format == "jpeg" else None)
+            raise missing_extra("`matting=True`", "matting")
+        colour = None if options.background == "transparent" else options.background
+        colour = colour or ("white" if options.format == "jpeg" else None)
         try:
             self._background = ImageColor.getrgb(colour)[:3] if colour else None
         except ValueError as error:
@@ -32,15 +34,13 @@ class Cutout(Format):
     def names(self, source: Source) -> list[str]:
         return [source.stem + _SUFFIXES[self.options.format]]
 
-    def files(self, item: Item) -> list[bytes]:
-        options = self.options
-        original = read_original(item.source, keep_location=options.keep_location)
-        colours, alpha = (closed_form if options.matting else soft_edge)(
-            original.colours, item.mask
-        )
+    def files(self, source: Source, found: Segmentation, read: ReadOriginal) -> list[bytes]:
+        options, mask = self.options, found.mask
+        original = read(options.keep_location)
+        colours, alpha = (closed_form if options.matting else soft_edge)(original.colours, mask)
         if original.alpha is not None:
             alpha = np.minimum(alpha, original.alpha)
-        pixels = self._framed(with_alpha(colours, alpha), item.mask)
+        pixels = self._framed(with_alpha(colours, alpha), mask)
         if self._background:
             share = pixels[..., 3:] / np.float32(np.iinfo(pixels.dtype).max)
             backdrop = original.in_own_colours(self._background)
@@ -64,5 +64,5 @@ class Frames(Format):
     def names(self, source: Source) -> list[str]:
         return [upright_name(source)]
 
-    def files(self, item: Item) -> list[bytes]:
-        return [upright_copy(item.source)]
+    def files(self, source: Source, found: Segmentation, original: ReadOriginal) -> list[bytes]:
+        return [upright_copy(source)]

@@ -10,31 +10,36 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from coseg.exports.base import Format, Item
+from coseg.core.errors import ReadError
+from coseg.core.files import encode_json
+from coseg.core.segmentation import Segmentation
+from coseg.exports.base import Format, ReadOriginal
 from coseg.exports.outlines import ring, run_lengths
 from coseg.reading.masks import encode_mask
 from coseg.reading.originals import upright_copy, upright_name
 from coseg.reading.sources import Source
-from coseg.workspace.report import encode_json
+
+_MOST_IN_VOC = 254
 
 
 class Coco(Format):
     shared_names = ("annotations.json",)
 
-    def note(self, item: Item) -> Any:
-        height, width = item.mask.shape
+    def note(self, source: Source, found: Segmentation) -> Any:
+        height, width = found.shape
         annotations = []
-        for instance in item.instances:
-            rows, columns = instance.window
+        for instance in found.instances:
+            left, top, right, bottom = instance.box
             segmentation: Any = (
                 [ring(instance, outset=0.5).ravel().tolist()]
                 if self.options.polygons
-                else {"size": [height, width], "counts": run_lengths(instance, item.mask.shape)}
+                else {"size": [height, width], "counts": run_lengths(instance)}
             )
-            box = [columns.start, rows.start, *instance.mask.shape[::-1]]
-            area = int(instance.mask.sum())
-            annotations.append({"segmentation": segmentation, "area": area, "bbox": box})
-        return {"file_name": item.source.name, "width": width, "height": height}, annotations
+            box = [left, top, right - left, bottom - top]
+            measures = {"area": instance.area, "bbox": box, "score": instance.confidence}
+            annotations.append({"segmentation": segmentation, **measures})
+        name = upright_name(source) if self.has_copies else source.name
+        return {"file_name": name, "width": width, "height": height}, annotations
 
     def shared_files(self, notes: Sequence[Any]) -> list[bytes]:
         images: list[Any] = []
@@ -60,15 +65,18 @@ class Yolo(Format):
     shared_names = ("data.yaml",)
 
     def names(self, source: Source) -> list[str]:
-        return [f"labels/{source.stem}.txt", f"images/{upright_name(source)}"]
+        # They swap the last "images" of a path for "labels", so no subfolder may have that name.
+        *folders, name = upright_name(source).split("/")
+        path = PurePosixPath(*(f"{each}_" if each == "images" else each for each in folders), name)
+        return [f"labels/{path.with_suffix('.txt')}", f"images/{path}"]
 
-    def files(self, item: Item) -> list[bytes]:
+    def files(self, source: Source, found: Segmentation, original: ReadOriginal) -> list[bytes]:
         rows = []
-        for instance in item.instances:
+        for instance in found.instances:
             # Readers fill the pixels on the ring too, and some truncate where others round.
-            points = (ring(instance, outset=0) + 0.25) / item.mask.shape[::-1]
+            points = (ring(instance, outset=0) + 0.25) / found.shape[::-1]
             rows.append("0 " + " ".join(f"{value:.6f}" for value in points.ravel()) + "\n")
-        return ["".join(rows).encode(), upright_copy(item.source)]
+        return ["".join(rows).encode(), upright_copy(source)]
 
     def shared_files(self, notes: Sequence[Any]) -> list[bytes]:
         label = json.dumps(self.options.label, ensure_ascii=False)
@@ -81,11 +89,15 @@ class Voc(Format):
     def names(self, source: Source) -> list[str]:
         return [f"Segmentation{kind}/{source.stem}.png" for kind in ("Class", "Object")]
 
-    def files(self, item: Item) -> list[bytes]:
-        numbers = np.zeros(item.mask.shape, np.uint8)
-        for number, instance in enumerate(item.instances, 1):
-            numbers[instance.window][instance.mask] = number
-        return [_palette_png(item.mask.view(np.uint8)), _palette_png(numbers)]
+    def files(self, source: Source, found: Segmentation, original: ReadOriginal) -> list[bytes]:
+        if len(found.instances) > _MOST_IN_VOC:
+            raise ReadError(
+                f"It has {len(found.instances)} instances, and VOC holds {_MOST_IN_VOC}."
+            )
+        numbers = np.zeros(found.shape, np.uint8)
+        for number, instance in enumerate(found.instances, 1):
+            numbers[instance.window][instance.crop] = number
+        return [_palette_png(found.mask.view(np.uint8)), _palette_png(numbers)]
 
     def shared_files(self, notes: Sequence[Any]) -> list[bytes]:
         stems = "".join(f"{source.stem}\n" for source in notes)
@@ -97,30 +109,30 @@ class Labelme(Format):
     def names(self, source: Source) -> list[str]:
         return [f"{source.stem}.json", upright_name(source)]
 
-    def files(self, item: Item) -> list[bytes]:
+    def files(self, source: Source, found: Segmentation, original: ReadOriginal) -> list[bytes]:
         shapes = []
-        for number, instance in enumerate(item.instances, 1):
+        for instance in found.instances:
             rows, columns = instance.window
             shapes.append(
                 {
-                    "label": self.options.label,
+                    "label": instance.label,
                     "points": [[columns.start, rows.start], [columns.stop - 1, rows.stop - 1]],
-                    "group_id": number,
+                    "group_id": instance.id,
                     "shape_type": "mask",
                     "flags": {},
-                    "mask": base64.b64encode(encode_mask(instance.mask)).decode(),
+                    "mask": base64.b64encode(encode_mask(instance.crop)).decode(),
                 }
             )
-        content = {
+        content: dict[str, Any] = {
             "version": "5.4.1",
             "flags": {},
             "shapes": shapes,
-            "imagePath": PurePosixPath(upright_name(item.source)).name,
+            "imagePath": PurePosixPath(upright_name(source)).name,
             "imageData": None,
-            "imageHeight": item.mask.shape[0],
-            "imageWidth": item.mask.shape[1],
+            "imageHeight": found.shape[0],
+            "imageWidth": found.shape[1],
         }
-        return [encode_json(content), upright_copy(item.source)]
+        return [encode_json(content), upright_copy(source)]
 
 
 def _palette_png(indices: np.ndarray) -> bytes:

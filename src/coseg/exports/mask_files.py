@@ -7,13 +7,15 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from coseg.core.errors import UsageError
+from coseg.core.files import encode_json
 from coseg.core.resize import resize_mask
-from coseg.exports.base import Format, Item
+from coseg.core.segmentation import Segmentation
+from coseg.exports.base import Format, ReadOriginal, stored_mask
 from coseg.exports.options import ExportOptions
+from coseg.reading import images
 from coseg.reading.masks import encode_mask
 from coseg.reading.originals import upright_copy, upright_name
 from coseg.reading.sources import Source
-from coseg.workspace.report import encode_json
 
 
 class Templated(Format):
@@ -37,16 +39,16 @@ class Templated(Format):
             )
         return [name.as_posix()]
 
-    def files(self, item: Item) -> list[bytes]:
-        return [encode_mask(item.stored_mask if self.options.stored_grid else item.mask)]
+    def files(self, source: Source, found: Segmentation, original: ReadOriginal) -> list[bytes]:
+        return [encode_mask(stored_mask(source, found) if self.options.stored_grid else found.mask)]
 
 
 class Colmap(Format):
     def names(self, source: Source) -> list[str]:
         return [f"masks/{source.name}.png"]
 
-    def files(self, item: Item) -> list[bytes]:
-        return [encode_mask(item.stored_mask)]
+    def files(self, source: Source, found: Segmentation, original: ReadOriginal) -> list[bytes]:
+        return [encode_mask(stored_mask(source, found))]
 
 
 class Meshroom(Colmap):
@@ -61,15 +63,21 @@ class Kohya(Format):
         stem = PurePosixPath(source.name).stem
         image = PurePosixPath(upright_name(source)).name
         names = [f"masks/{stem}.png", f"upright/masks/{stem}.png", f"upright/images/{image}"]
-        return names + [f"upright/images/{stem}{path.suffix}" for path in _captions(source)]
+        return names + [f"upright/images/{stem}{path.suffix}" for path in self.companions(source)]
 
-    def files(self, item: Item) -> list[bytes]:
+    def companions(self, source: Source) -> list[Path]:
+        """Its captions."""
+        if not source.path:
+            return []
+        return [*filter(Path.is_file, map(source.path.with_suffix, (".txt", ".caption")))]
+
+    def files(self, source: Source, found: Segmentation, original: ReadOriginal) -> list[bytes]:
         pictures = [
-            encode_mask(item.stored_mask),
-            encode_mask(item.mask),
-            upright_copy(item.source),
+            encode_mask(stored_mask(source, found)),
+            encode_mask(found.mask),
+            upright_copy(source),
         ]
-        return pictures + [path.read_bytes() for path in _captions(item.source)]
+        return pictures + [path.read_bytes() for path in self.companions(source)]
 
 
 class Nerfstudio(Format):
@@ -93,16 +101,17 @@ class Nerfstudio(Format):
         name = PurePosixPath(source.name).stem
         return [f"masks/{name}.png", *(f"masks_{factor}/{name}.png" for factor in self._FACTORS)]
 
-    def files(self, item: Item) -> list[bytes]:
-        mask = item.stored_mask
+    def companions(self, source: Source) -> list[Path]:
+        return [path for factor in self._FACTORS if (path := _downscaled(source, factor))]
+
+    def files(self, source: Source, found: Segmentation, original: ReadOriginal) -> list[bytes]:
+        mask = stored_mask(source, found)
         masks = [mask]
         for factor in self._FACTORS:
             shape = tuple(max(1, length // factor) for length in mask.shape)
-            if isinstance(path := item.source.content, Path):
-                smaller = path.parent.parent / f"{path.parent.name}_{factor}" / path.name
-                if smaller.is_file():
-                    with Source(smaller.name, smaller).open() as image:
-                        shape = image.size[::-1]
+            if smaller := _downscaled(source, factor):
+                with images.opened(smaller) as image:
+                    shape = image.size[::-1]
             masks.append(resize_mask(mask, shape))
         return [encode_mask(each) for each in masks]
 
@@ -129,8 +138,9 @@ class Nerfstudio(Format):
         return {**content, "frames": frames}
 
 
-def _captions(source: Source) -> list[Path]:
-    if not isinstance(source.content, Path):
-        return []
-    beside = (source.content.with_suffix(suffix) for suffix in (".txt", ".caption"))
-    return [path for path in beside if path.is_file()]
+def _downscaled(source: Source, factor: int) -> Path | None:
+    """nerfstudio's smaller copy of a picture, if there is one."""
+    if not (path := source.path):
+        return None
+    smaller = path.parent.parent / f"{path.parent.name}_{factor}" / path.name
+    return smaller if smaller.is_file() else None

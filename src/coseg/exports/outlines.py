@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from coseg.core.arrays import Array, Shape
-from coseg.exports.base import Instance
+from coseg.core.arrays import Array
+from coseg.core.segmentation import Instance
 
 _TOLERANCE = 0.3
 
@@ -15,7 +15,7 @@ def ring(instance: Instance, *, outset: float) -> Array:
     With `outset` 0.5 it runs along the pixels' edges, in coordinates whose integers are pixel
     corners. With 0 it runs through the outermost pixels, whose centres are integers.
     """
-    pixels = np.pad(instance.mask, 1).view(np.uint8)
+    pixels = np.pad(instance.crop, 1).view(np.uint8)
     if outset:
         # At twice the size, the boundary pixels' centres round to the original's corners.
         pixels = pixels.repeat(2, axis=0).repeat(2, axis=1)
@@ -38,10 +38,10 @@ def _bridged(first: Array, second: Array) -> Array:
     return np.concatenate([first[: here + 1], second[there:], second[: there + 1], first[here:]])
 
 
-def run_lengths(instance: Instance, shape: Shape) -> str:
+def run_lengths(instance: Instance) -> str:
     """COCO's compressed counts: down the columns, zeros first, in 5-bit groups of differences."""
-    rows, columns = instance.window
-    by_column = np.pad(instance.mask.T, ((0, 0), (rows.start, shape[0] - rows.stop))).ravel()
+    (rows, columns), shape = instance.window, instance.shape
+    by_column = np.pad(instance.crop.T, ((0, 0), (rows.start, shape[0] - rows.stop))).ravel()
     changes = (
         np.flatnonzero(np.diff(by_column, prepend=False, append=False)) + columns.start * shape[0]
     )

@@ -15,7 +15,6 @@ Edges = Mapping[Offset, Array]
 
 FOUR = ((0, 1), (1, 0))
 EIGHT = (*FOUR, (1, 1), (1, -1))
-SIXTEEN = (*EIGHT, (1, 2), (1, -2), (2, 1), (2, -1))
 
 
 def overlap(shape: Shape, offset: Offset) -> tuple[Window, Window]:

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from coseg.core.arrays import Array, sigmoid, unit
-from coseg.core.guidance import Map
 from coseg.core.kmeans import best_rows
 from coseg.core.resize import resize
+from coseg.core.workers import Map
 from coseg.objects.settings import Settings
 from coseg.objects.view import View
 

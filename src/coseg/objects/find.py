@@ -1,93 +1,77 @@
-"""Find a learned thing in one picture: glance, zoom in, cut, and lift to full size."""
+"""Find a learned object in one picture: look at all of it, zoom in, and cut."""
 
-import math
 from dataclasses import replace
 
 import cv2
 import numpy as np
 
 from coseg.core.arrays import Array, Mask, sigmoid
-from coseg.core.guidance import Found, Guidance, Picture
-from coseg.core.resize import Window, bounding_window, resize, scale_window, snapped
-from coseg.networks.dinov2 import Backbone
-from coseg.objects.hints import correct, read_hints
-from coseg.objects.model import Thing
+from coseg.core.guidance import Guidance
+from coseg.core.picture import Picture
+from coseg.core.resize import resize
+from coseg.objects.guidance.hints import correct, read_hints
+from coseg.objects.guidance.strokes import mend
+from coseg.objects.looks import Look, Looks
+from coseg.objects.model import ObjectModel
 from coseg.objects.settings import Settings
-from coseg.objects.strokes import mend
 from coseg.objects.view import View
-from coseg.outlines.colour import Outliner, enlarge
-from coseg.outlines.lift import lift_mask
+from coseg.objects.zoom import Zoom
+from coseg.outlines.finish import Outline
+from coseg.outlines.outliner import enlarge
 
-_ZOOM_MARGIN = 1
-_ZOOM_STEP = 3  # When the object changes a little, the window stays and its features are cached.
+_ZOOM, _ZOOM_MARGIN = Zoom(step=3, pixels_per_patch=16, least_patches=16), 1
 _LEAST_PATCHES = 400
 _WORTH_ZOOMING = 1.3  # An object that fills the picture has been seen well enough.
-_LEAST_PATCH_PIXELS = 16  # Zooming further than this shows the network only blur.
 
 
-def find(
-    thing: Thing, picture: Picture, overview: View, backbone: Backbone, settings: Settings
-) -> Found:
-    """`overview` is the view of the whole of `picture`, which may be much larger."""
-    guidance = picture.guidance
-    mask = np.zeros(picture.shape, bool)
-    if guidance.example is not None:
-        return Found(guidance.enforce(mask, True, False), 1.0)
-    if not (closer := look_closer(thing, picture, overview, backbone, settings)):
-        return Found(mask, 1.0)
-    window, view = closer
-    scores = _scores(
-        thing, view, picture.prior if view is overview else view.picture.prior, settings
+def find(model: ObjectModel, picture: Picture, looks: Looks, settings: Settings) -> Outline:
+    overview = looks.whole.of(picture)
+    if not (look := _look_closer(model, picture, overview, looks, settings)):
+        return Outline(1.0)
+    view = overview if look is looks.whole else look.of(picture)
+    scores = _scores(model, view, settings)
+    if (shortfall := absence(scores, view.picture.guidance, settings)) > 0:
+        return Outline(float(2 * sigmoid(8 * np.array(shortfall)) - 1))
+    centred = scores - _threshold(scores)
+    mask = look.prepared.cut(centred, view.picture.guidance)
+    mask, doubt = model.colour_signature.own_part(mask, view, settings)
+    return Outline(
+        sureness(mask, centred) * (1 - doubt / 2), mask, look.window, probability(scores)
     )
-    if (shortfall := absence(scores, guidance, settings)) > 0:
-        return Found(mask, float(2 * sigmoid(8 * np.array(shortfall)) - 1))
-    outline, score = outline_of(thing, view, scores, Outliner(view.picture.rgb, settings), settings)
-    mask[window] = lift_mask(outline, picture.rgb[window])
-    return Found(guidance.enforce(mask, True, False), score)
 
 
-def look_closer(
-    thing: Thing, picture: Picture, overview: View, backbone: Backbone, settings: Settings
-) -> tuple[Window, View] | None:
-    """Where the thing seems to be, and a view of that window. None if it is plainly absent."""
-    # At this scale a stroke beside a small object would erase it, so strokes only ever add.
-    unstroked = overview.guided(replace(overview.picture.guidance, strokes=None))
-    views = [overview] if picture.guidance.strokes is None else [overview, unstroked]
-    glance = np.max([_scores(thing, view, picture.prior, settings) for view in views], axis=0)
-    if glance.max() < settings.worth_a_look and not picture.guidance.points_at_object:
+def _look_closer(
+    model: ObjectModel, picture: Picture, overview: View, looks: Looks, settings: Settings
+) -> Look | None:
+    """A look at where the object seems to be. None if it is plainly absent."""
+    views, guidance = [overview], overview.picture.guidance
+    if guidance.strokes is not None:
+        # At this scale a stroke beside a small object would erase it, so strokes only ever add.
+        views.append(overview.showing(overview.picture.guided(replace(guidance, strokes=None))))
+    scores = np.max([_scores(model, view, settings) for view in views], axis=0)
+    if scores.max() < settings.worth_a_look and not guidance.points_at_object:
         return None
-    stroked = (read_hints(overview).label > 0).reshape(glance.shape)
-    likely = bounding_window((glance > _threshold(glance)) | stroked, _ZOOM_MARGIN)
-    likely = snapped(likely, glance.shape, _ZOOM_STEP)
-    window = scale_window(likely, glance.shape, picture.shape)
-    seen, close = glance[likely].size, picture.cropped(window)
-    count = min(
-        settings.zoom_patches,
-        max(_LEAST_PATCHES, settings.zoom_gain * seen),
-        math.prod(close.shape) // _LEAST_PATCH_PIXELS,
+    likely = (scores > _threshold(scores)) | (read_hints(overview).label > 0).reshape(scores.shape)
+    seen = scores[_ZOOM.cells(likely, _ZOOM_MARGIN)].size
+    wanted = min(settings.zoom_patches, max(_LEAST_PATCHES, settings.zoom_gain * seen))
+    window, patches = _ZOOM.around(likely, _ZOOM_MARGIN, picture.shape, wanted)
+    return (
+        looks.whole
+        if min(patches, wanted) < _WORTH_ZOOMING * seen
+        else looks.close(window, patches)
     )
-    if count < _WORTH_ZOOMING * seen:
-        return (slice(None), slice(None)), overview
-    return window, View(close.shrunk(settings.cut_pixels), backbone, max(count, 16), settings)
 
 
-def outline_of(
-    thing: Thing | None, view: View, scores: Array, outliner: Outliner, settings: Settings
-) -> tuple[Mask, float]:
-    """The object's pixels in a view that holds it, and how sure they are."""
-    scores = scores - _threshold(scores)
-    outline = outliner.cut(scores, view.picture.guidance)
-    doubt = 0.0
-    if thing:
-        outline, doubt = thing.livery.own_part(outline, view, settings)
-    return outline, sureness(outline, scores) * (1 - doubt / 2)
-
-
-def _scores(thing: Thing, view: View, prior: Array | None, settings: Settings) -> Array:
-    scores = thing.classifier.scores(view)
-    if prior is not None:
-        scores += resize(prior, view.shape).ravel()
+def _scores(model: ObjectModel, view: View, settings: Settings) -> Array:
+    scores = model.classifier.scores(view)
+    if view.picture.prior is not None:
+        scores += resize(view.picture.prior, view.shape).ravel()
     return guided_scores(scores, view, settings)
+
+
+def probability(scores: Array) -> Array:
+    """Scores of -1 and 1, which the classifier is fitted to, become 2% and 98%."""
+    return sigmoid(4 * scores)
 
 
 def guided_scores(scores: Array, view: View, settings: Settings) -> Array:

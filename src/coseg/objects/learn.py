@@ -1,57 +1,23 @@
-"""From a sample of the group to the things that it has in common, the best first."""
+"""From a sample of the group to proposals for what it has in common, the best first."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from coseg.core.arrays import Array, Mask
-from coseg.core.guidance import Map
-from coseg.core.metrics import jaccard
+from coseg.core.workers import Map
 from coseg.objects.evidence import Evidence, gather_evidence
-from coseg.objects.guided import learn_guided
-from coseg.objects.lookalikes import Livery
-from coseg.objects.model import Classifier, Thing, Trainer, belief_in
+from coseg.objects.model import Classifier, Trainer, belief_in
 from coseg.objects.parts import split
 from coseg.objects.settings import Settings
 from coseg.objects.view import View
 
-_MOST_THINGS = 4
 _FEW_PATCHES = 8
 
 
 def propose(views: Sequence[View], settings: Settings, map_: Map = map) -> list[Classifier]:
     """What the pictures have in common, the best first, whatever their guidance says."""
     return _Group(views, settings, map_).candidates()
-
-
-def learn(
-    views: Sequence[View],
-    proposals: Sequence[Classifier],
-    settings: Settings,
-    map_: Map = map,
-    preferred: Classifier | None = None,
-) -> list[Thing]:
-    """The object that is meant, then the runners-up. The list is empty if nothing is shared.
-
-    `preferred` is an object that the user chose before. Guidance then only refines it.
-    """
-    nothing = [np.zeros(len(view), bool) for view in views]
-    candidates = [(each, nothing) for each in [*filter(None, [preferred]), *proposals]]
-    starts = [preferred] if preferred else proposals
-    is_guided = any(view.picture.guidance.given for view in views)
-    if is_guided and (guided := learn_guided(views, starts, settings, map_)):
-        candidates.insert(0, guided)
-
-    things: list[Thing] = []
-    seen: list[Mask] = []
-    for classifier, rejected in candidates:
-        scores = list(map_(classifier.scores, views))
-        patches = np.concatenate(scores) > 0
-        is_common = np.mean([score.max() > 0 for score in scores]) > 0.5
-        if not things or (is_common and all(jaccard(patches, other) < 0.8 for other in seen)):
-            things.append(Thing(classifier, Livery.learn(views, scores, rejected, settings)))
-            seen.append(patches)
-    return things[:_MOST_THINGS]
 
 
 class _Group:

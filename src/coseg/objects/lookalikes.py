@@ -20,7 +20,7 @@ _REJECTED_WEIGHT = 3  # What the user took away counts for so many pictures.
 
 
 @dataclass(frozen=True)
-class Livery:
+class ColourSignature:
     """The colours that the object keeps from picture to picture, if any."""
 
     signature: Array
@@ -35,7 +35,7 @@ class Livery:
         scores: Sequence[Array],
         rejected: Sequence[Mask],
         settings: Settings,
-    ) -> "Livery":
+    ) -> "ColourSignature":
         """Look-alikes that stand apart, or that the guidance `rejected`, show their colours."""
         plain = cls(_signature(views, scores), np.zeros(BINS, np.float32))
         own, others = [], []

@@ -6,8 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from coseg.core.arrays import Array, sigmoid
-from coseg.core.guidance import Map
-from coseg.objects.lookalikes import Livery
+from coseg.core.colour import BINS
+from coseg.core.errors import UsageError
+from coseg.core.method import Landmark, Learned
+from coseg.core.workers import Map
+from coseg.objects.lookalikes import ColourSignature
 from coseg.objects.settings import Settings
 from coseg.objects.view import View
 
@@ -28,11 +31,35 @@ class Classifier:
 
 
 @dataclass(frozen=True)
-class Thing:
+class ObjectModel:
     """One object that the group has in common."""
 
+    id: int
+    """It stays with the object when pictures or guidance are added."""
     classifier: Classifier
-    livery: Livery
+    colour_signature: ColourSignature
+
+
+@dataclass(frozen=True, kw_only=True)
+class SharedObjects(Learned):
+    method = "auto"
+    objects: tuple[ObjectModel, ...]
+
+    @property
+    def model(self) -> ObjectModel | None:
+        """The chosen object."""
+        return next((each for each in self.objects if each.id == self.chosen), None)
+
+    def check_width(self, width: int) -> None:
+        if any(len(each.classifier.weights) != width + BINS for each in self.objects):
+            raise UsageError("The saved object is damaged: it does not fit the network.")
+
+    @property
+    def landmarks(self) -> tuple[Landmark, ...]:
+        return tuple(
+            Landmark(each.id, str(self.backbone), each.classifier.weights, each.classifier.bias)
+            for each in self.objects
+        )
 
 
 def belief_in(scores: Array) -> Array:

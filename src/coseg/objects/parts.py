@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from coseg.core.arrays import Array, Mask, unit
+from coseg.core.kmeans import refine_words
 from coseg.objects.evidence import Evidence
 from coseg.objects.view import View
 
@@ -100,10 +101,9 @@ def _dividing_direction(groups: Sequence[Array]) -> Array:
     side = np.concatenate(centred) @ np.linalg.eigh(scatter)[1][:, -1] > 0
     vectors = np.concatenate(groups)
     weights = np.concatenate([np.full(len(group), 1 / len(group), np.float32) for group in groups])
-    for _ in range(5):
-        direction = unit((weights * side) @ vectors) - unit((weights * ~side) @ vectors)
-        side = vectors @ direction > 0
-    return direction
+    start = unit(np.array([weights * side, weights * ~side]) @ vectors)
+    first, second = refine_words(vectors, start, 4, weights=weights, spherical=True)
+    return first - second
 
 
 def _border(view: View, first: Mask, second: Mask) -> float:

@@ -1,7 +1,6 @@
 """One picture as a graph of patches."""
 
 from copy import copy
-from dataclasses import replace
 from functools import cached_property
 
 import cv2
@@ -9,9 +8,9 @@ import numpy as np
 
 from coseg.core.arrays import Array, Mask, Shape
 from coseg.core.colour import patch_histograms
-from coseg.core.guidance import Guidance, Picture
+from coseg.core.picture import Picture
 from coseg.core.resize import coverage
-from coseg.networks.dinov2 import Backbone
+from coseg.networks.backbone import Backbone
 from coseg.objects.settings import Settings
 
 
@@ -28,14 +27,16 @@ class View:
         self.attention = patches.attention.ravel()
         self.colours = patch_histograms(picture.rgb, self.shape)
         self._settings = settings
+        self._shared: dict[str, Array] = {}
+        """Computed once for this view and its copies."""
 
     def __len__(self) -> int:
         return len(self.deep)
 
-    def guided(self, guidance: Guidance) -> "View":
-        """The same features under other guidance."""
+    def showing(self, picture: Picture) -> "View":
+        """The same features, for the same pixels with other guidance."""
         twin = copy(self)
-        twin.picture = replace(self.picture, guidance=guidance)
+        twin.picture = picture
         return twin
 
     def vectors(self, colour_weight: float) -> Array:
@@ -63,9 +64,11 @@ class View:
         inner[1:-1, 1:-1] = True
         return ~inner.ravel()
 
-    @cached_property
+    @property
     def transitions(self) -> Array:
-        affinity = (self.deep / np.float32(self._settings.temperature)) @ self.deep.T
-        np.exp(affinity, out=affinity)
-        affinity /= affinity.sum(1, keepdims=True)
-        return affinity
+        if "transitions" not in self._shared:
+            affinity = (self.deep / np.float32(self._settings.temperature)) @ self.deep.T
+            np.exp(affinity, out=affinity)
+            affinity /= affinity.sum(1, keepdims=True)
+            self._shared["transitions"] = affinity
+        return self._shared["transitions"]

@@ -1,57 +1,50 @@
 """From scores on patches to an outline on pixels, by local colour models and graph cuts."""
 
-import cv2
+from dataclasses import asdict, dataclass, field
+
 import numpy as np
 
 from coseg.core.arrays import Array, Bins, Mask, Rgb, Shape, sigmoid
 from coseg.core.colour import to_lab
-from coseg.core.guidance import Guidance, Picture
+from coseg.core.guidance import Guidance
 from coseg.core.kernel import kernel
 from coseg.core.kmeans import learn_words, nearest_words
 from coseg.core.resize import signed_distance
 from coseg.graphcut.edges import EIGHT, contrast_edges
 from coseg.graphcut.grid import GridCut
-from coseg.objects.settings import Settings
 from coseg.outlines.barrier import continuation
+from coseg.outlines.outliner import enlarge
+from coseg.outlines.settings import OutlineSettings
 
 _PALETTE = 64
 
 
-def enlarge(scores: Array, shape: Shape) -> Array:
-    """Scores on a grid of patches, as a smooth function of the pixels."""
-    size = (shape[1], shape[0])
-    return cv2.resize(scores.astype(np.float32), size, interpolation=cv2.INTER_CUBIC)
+@dataclass(frozen=True)
+class ColourOutliner:
+    """Outlines from the scores and the colours near the boundary. It needs no network."""
+
+    constants: OutlineSettings = field(default_factory=OutlineSettings)
+
+    @property
+    def settings(self) -> dict[str, object]:
+        return asdict(self.constants)
+
+    def prepare(self, image: Rgb) -> "ColourCut":
+        return ColourCut(image, self.constants)
 
 
-def cut_outline(
-    picture: Picture, scores: Array, settings: Settings, bias: Array | None = None
-) -> Mask:
-    """The object's pixels, given a (rows, columns) grid of scores that is positive on it.
+class ColourCut:
+    """Keeps a picture's edges and flow, so that cuts after the first are cheap."""
 
-    `bias` is whatever else speaks for each pixel, in log odds.
-    """
-    return Outliner(picture.rgb, settings).cut(scores, picture.guidance, bias)
-
-
-class Outliner:
-    """Keeps a picture's palette and flow, so that cuts after the first are cheap."""
-
-    def __init__(self, image: Rgb, settings: Settings) -> None:
+    def __init__(self, image: Rgb, settings: OutlineSettings) -> None:
         self._lab, self._settings = to_lab(image), settings
         floor, gain = settings.edge_floor, settings.edge_gain
         self._cut = GridCut(contrast_edges(self._lab, EIGHT, floor=floor, gain=gain))
-        self._colours: _LocalColours | None = None
-
-    def warm_up(self, scores: Array) -> None:
-        """Prepare for cuts that may stray anywhere from these scores."""
-        everywhere = np.ones(self._cut.shape, bool)
-        self._colours = _LocalColours(self._lab, everywhere, scores.shape, self._settings)
-        self.cut(scores, Guidance())
 
     def cut(self, scores: Array, guidance: Guidance, bias: Array | None = None) -> Mask:
         lab, settings = self._lab, self._settings
         smooth = enlarge(scores, lab.shape)
-        rough = guidance.enforce(smooth > 0, True, False)
+        rough = guidance.enforce(smooth > 0)
         if rough.all() or not rough.any():
             return rough
         patch = (rough.size / scores.size) ** 0.5
@@ -61,7 +54,7 @@ class Outliner:
         prior += np.clip(depth - settings.solid_depth, 0, 2) * (smooth > 0.5)
         if bias is not None:
             prior += bias
-        colours = self._colours or _LocalColours(lab, depth > -2, scores.shape, settings)
+        colours = _LocalColours(lab, depth > -2, scores.shape, settings)
 
         # Scores spill furthest over plain sky or water. Colours met there are not the object's.
         plain = continuation(lab, ~rough, settings.flat_colour, 1 / patch)
@@ -79,7 +72,7 @@ class Outliner:
 class _LocalColours:
     """Histograms over a palette made for this picture, one around every patch."""
 
-    def __init__(self, lab: Array, relevant: Mask, grid: Shape, settings: Settings) -> None:
+    def __init__(self, lab: Array, relevant: Mask, grid: Shape, settings: OutlineSettings) -> None:
         palette = learn_words(lab[relevant], _PALETTE)
         self._bins = nearest_words(lab, palette)
         gaps = ((palette[:, None] - palette) ** 2).sum(2)

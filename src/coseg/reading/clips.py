@@ -14,8 +14,8 @@ from PIL import Image
 from coseg.core.arrays import Shape
 from coseg.core.errors import ReadError, UsageError
 from coseg.core.files import digest
-from coseg.core.guidance import Picture
-from coseg.reading.sources import Collection, ImageLike, Source, collect
+from coseg.core.picture import Picture
+from coseg.reading.sources import Collection, ImageLike, Moment, Source, collect
 
 if TYPE_CHECKING:
     from coseg.reading.video import Video
@@ -25,9 +25,9 @@ _LEAST_DIGITS = 5
 _NO_IMAGE = Image.new("RGB", (0, 0))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Frame(Source):
-    """To everything else, an image in memory. It is decoded when asked for."""
+    """A frame of a video file. It is decoded when asked for."""
 
     video: "Video"
     number: int
@@ -47,7 +47,7 @@ class Frame(Source):
     def open(self) -> AbstractContextManager[Image.Image]:
         return nullcontext(Image.fromarray(self.video.frame(self.number)))
 
-    def read(self) -> Picture:
+    def read_pixels(self, pixels: int | None = None) -> Picture:
         return Picture(self.video.frame(self.number))
 
 
@@ -94,7 +94,7 @@ def open_clip(clip: ImageLike | Iterable[ImageLike], skip: Sequence[Path] = ()) 
         frames: list[Source] = [
             Frame(f"{number:0{digits}}.png", _NO_IMAGE, video, number) for number in range(count)
         ]
-        return Clip(frames, video.path, video, video.shape)
+        return _timed(Clip(frames, video.path, video, video.shape))
 
     found = collect(clip, skip)
     first_of: dict[Shape, Source] = {}
@@ -109,4 +109,12 @@ def open_clip(clip: ImageLike | Iterable[ImageLike], skip: Sequence[Path] = ()) 
             f"Frames must have one size, but {sizes[0]} and {sizes[1]}. "
             "For separate photos, use coseg segment."
         )
-    return Clip(found.sources, found.root, None, next(iter(first_of)))
+    return _timed(
+        Clip(found.sources, found.root, None, next(iter(first_of)), searched=found.searched)
+    )
+
+
+def _timed(clip: Clip) -> Clip:
+    for source, time in zip(clip.sources, clip.times):
+        source.moment = Moment(round(time, 6))
+    return clip

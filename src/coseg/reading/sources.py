@@ -5,9 +5,10 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
@@ -15,27 +16,64 @@ from PIL import Image
 from coseg.core.arrays import Array, Shape
 from coseg.core.errors import ReadError, UsageError
 from coseg.core.files import digest, file_digest
-from coseg.core.guidance import Guidance, Picture
+from coseg.core.guidance import Guidance, Marks
+from coseg.core.picture import Picture
 from coseg.reading import images
 from coseg.reading.memory import snapshot
-from coseg.workspace.ledger import written_files
+from coseg.reading.written import written_files
+
+if TYPE_CHECKING:
+    from coseg.reading.guidance import LazyGuidance
 
 PathLike = str | os.PathLike[str]
 ImageLike = PathLike | Array | Image.Image
 _SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
+class Moment:
+    """Where a frame lies in its clip."""
+
+    time: float
+    frame: int | None = None
+    shot: int | None = None
+
+
+@dataclass(eq=False)
 class Source:
+    """An image and its guidance, neither of which is in memory until it is read."""
+
     name: str
     """A POSIX path below the input folder, or a numbered name for an image in memory."""
     content: Path | Image.Image
+    guidance: "LazyGuidance | None" = field(default=None, kw_only=True)
+    moment: Moment | None = field(default=None, kw_only=True)
 
     @classmethod
-    def of(cls, image: ImageLike, name: str) -> "Source":
+    def of(cls, image: ImageLike, name: str, *, is_mask: bool = False) -> "Source":
         if isinstance(image, str | os.PathLike):
             return cls(name, Path(image))
         return cls(name, snapshot(image, name))
+
+    @property
+    def path(self) -> Path | None:
+        return self.content if isinstance(self.content, Path) else None
+
+    @property
+    def is_guided(self) -> bool:
+        return self.guidance is not None and self.guidance.given
+
+    @property
+    def marks(self) -> Marks:
+        return self.guidance.marks if self.guidance else Marks()
+
+    @property
+    def key(self) -> str | None:
+        """Identifies the image with its guidance. None if a file cannot be read."""
+        try:
+            return digest(self.digest, self.guidance.key if self.guidance else None)
+        except ReadError:
+            return None
 
     @property
     def stem(self) -> str:
@@ -67,9 +105,17 @@ class Source:
             return images.upright_shape(image)
 
     def read(self) -> Picture:
+        return self.guide(self.read_pixels())
+
+    def read_pixels(self, pixels: int | None = None) -> Picture:
+        """Without the guidance. If only so many `pixels` are needed, it may be decoded smaller."""
         with self.open() as image:
             rgb, opaque = images.as_displayed(image)
         return Picture(rgb, Guidance(opaque=opaque))
+
+    def guide(self, picture: Picture) -> Picture:
+        """Add the guidance to what `read_pixels` gave."""
+        return self.guidance.applied_to(picture, self.shape) if self.guidance else picture
 
 
 @dataclass(frozen=True)
@@ -77,6 +123,8 @@ class Collection:
     sources: list[Source]
     root: Path | None
     """The folder that the files lie below."""
+    searched: Sequence[Path] = field(default=(), kw_only=True)
+    """The folders that were read in full."""
 
 
 def collect(inputs: ImageLike | Iterable[ImageLike], skip: Sequence[Path] = ()) -> Collection:
@@ -85,7 +133,7 @@ def collect(inputs: ImageLike | Iterable[ImageLike], skip: Sequence[Path] = ()) 
         isinstance(inputs, np.ndarray) and inputs.ndim < 4
     )
     items: list[Path | Image.Image] = []
-    folders = []
+    folders, searched = [], []
     for item in [inputs] if single else inputs:  # type: ignore[union-attr]
         if not isinstance(item, str | os.PathLike):
             # Copied at once, since an iterator may fill the same buffer again.
@@ -95,6 +143,7 @@ def collect(inputs: ImageLike | Iterable[ImageLike], skip: Sequence[Path] = ()) 
         if not path.exists():
             raise UsageError(f"{item} does not exist.")
         folders.append(path if path.is_dir() else path.parent)
+        searched += [path] * path.is_dir()
         items.extend(find_images(path, skip) if path.is_dir() else [path])
     if not items:
         where = " in " + ", ".join(map(str, folders)) if folders else ""
@@ -111,7 +160,7 @@ def collect(inputs: ImageLike | Iterable[ImageLike], skip: Sequence[Path] = ()) 
         else Source(f"image-{index:0{digits}}.png", item)
         for index, item in enumerate(items)
     ]
-    return Collection(sources, root)
+    return Collection(sources, root, searched=searched)
 
 
 def find_images(folder: Path, skip: Sequence[Path] = ()) -> list[Path]:
@@ -136,6 +185,11 @@ def find_images(folder: Path, skip: Sequence[Path] = ()) -> list[Path]:
                 yield path
 
     return list(walk(folder, frozenset()))
+
+
+def named_paths(*arguments: object) -> list[Path]:
+    """Those of some arguments that are paths."""
+    return [Path(each) for each in arguments if isinstance(each, str | os.PathLike)]
 
 
 def natural_key(name: str) -> tuple[list[str | int], str]:

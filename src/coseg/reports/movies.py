@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from coseg.core.arrays import Mask, Rgb, Shape
+from coseg.core.drawing import overlay
 from coseg.core.resize import resize, scaled_shape
 from coseg.outlines.matte import soft_edge, with_alpha
 from coseg.reading.video import av
-from coseg.reports.page import overlay
 
 _CLOCK = Fraction(1, 90_000)
 _OVERLAY_PIXELS = 1280 * 720
@@ -22,7 +22,6 @@ _BT709 = 1
 class Movie:
     """Frames keep their own times, so the rate may vary. Equal frames give equal bytes."""
 
-    name: str
     _container: str
     _codec: str
     _layout: str
@@ -39,7 +38,7 @@ class Movie:
         with path.open("w+b") as file, av.open(file, "w", self._container, options) as container:
             rate = Fraction(1 / self._step).limit_denominator(1001)
             stream: Any = container.add_stream(self._codec, rate, settings)
-            codec = stream.cctx
+            codec = stream.codec_context
             codec.height, codec.width = self._shape
             codec.pix_fmt, codec.thread_count = self._layout, 1
             codec.time_base = stream.time_base = _CLOCK
@@ -67,7 +66,7 @@ class Movie:
 
 
 class OverlayMovie(Movie):
-    name, _container, _codec, _layout = "overlay.mp4", "mp4", "libx264", "yuv420p"
+    _container, _codec, _layout = "mp4", "libx264", "yuv420p"
     _options = "preset=veryfast crf=21 bf=0"
 
     def __init__(self, shape: Shape, times: list[float], pixel_aspect: Fraction | int) -> None:
@@ -80,7 +79,7 @@ class OverlayMovie(Movie):
 
 
 class CutoutMovie(Movie):
-    name, _container, _codec, _layout = "cutout.webm", "webm", "libvpx-vp9", "yuva420p"
+    _container, _codec, _layout = "webm", "libvpx-vp9", "yuva420p"
     _options = "deadline=realtime cpu-used=8 crf=18 b=0"
 
     def _frame(self, image: Rgb, mask: Mask) -> Any:

@@ -8,7 +8,9 @@ from PIL import Image, ImageDraw, ImageFont
 
 from coseg.core.arrays import Mask, Rgb
 from coseg.core.resize import bounding_window, resize_mask, shrink
+from coseg.core.segmentation import Segmentation
 from coseg.outlines.matte import soft_edge, with_alpha
+from coseg.reading.sources import Source
 
 _CELL, _THUMBNAIL, _GAP = 360, (200, 112), 28
 _ACROSS = 4
@@ -16,13 +18,13 @@ _PAPER, _INK = "#f4f2ee", "#3c4043"
 
 
 @dataclass(frozen=True)
-class Panel:
+class _Panel:
     frame: Image.Image
     subject: Image.Image | None
     caption: str
 
     @classmethod
-    def of(cls, image: Rgb, mask: Mask, seconds: float) -> "Panel":
+    def of(cls, image: Rgb, mask: Mask, seconds: float) -> "_Panel":
         image = shrink(image, 2_000_000)
         mask, subject = resize_mask(mask, image.shape), None
         if mask.any():
@@ -32,7 +34,11 @@ class Panel:
         return cls(Image.fromarray(shrink(image, 200_000)), subject, caption)
 
 
-def lay_out(panels: Sequence[Panel]) -> Rgb:
+def poster_of(frames: Sequence[tuple[Source, Segmentation]]) -> Rgb:
+    panels = [
+        _Panel.of(source.read_pixels().rgb, found.mask, source.moment.time if source.moment else 0)
+        for source, found in frames
+    ]
     rows = -(-len(panels) // _ACROSS)
     across = -(-len(panels) // rows)
     width, height = _CELL + _GAP, _CELL + _THUMBNAIL[1] + 3 * _GAP

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from coseg.core.arrays import Array, unit
-from coseg.core.kmeans import nearest_words
+from coseg.core.kmeans import nearest_words, refine_words
 from coseg.objects.view import View
 from coseg.search.settings import REGIONS, WORDS
 
@@ -59,11 +59,8 @@ def _cluster(vectors: Array, count: int) -> Array:
     for _ in range(min(count, len(vectors))):
         chosen.append(likeness.argmin())
         likeness = np.maximum(likeness, vectors @ vectors[chosen[-1]])
-    labels = nearest_words(vectors, vectors[chosen])
-    for _ in range(3):
-        members = (labels == np.unique(labels)[:, None]).astype(np.float32)
-        labels = nearest_words(vectors, unit(members @ vectors))
-    return np.unique(labels, return_inverse=True)[1]
+    words = refine_words(vectors, vectors[chosen], 3, spherical=True)
+    return np.unique(nearest_words(vectors, words), return_inverse=True)[1]
 
 
 def _merge(sums: Array, count: int) -> Array:

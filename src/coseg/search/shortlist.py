@@ -3,8 +3,8 @@
 import numpy as np
 
 from coseg.core.arrays import Array, unit
-from coseg.core.guidance import Map
 from coseg.core.kernel import kernel
+from coseg.core.workers import Map
 
 LEVELS = 127 / 0.35
 """Steps per unit. Components of unit vectors beyond 0.35 are very rare."""

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Sequence
 from coseg.core import choices
 from coseg.core.choices import check_choice
 from coseg.core.errors import UsageError
-from coseg.core.guidance import Picture
-from coseg.core.method import pixel_digest
+from coseg.core.picture import Picture
 from coseg.core.progress import Progress
 from coseg.core.resize import resize_mask
 from coseg.core.workers import parallel_map
@@ -15,7 +14,7 @@ from coseg.papers.rother2006.penalty import PENALTIES, sweep_penalty
 from coseg.papers.rother2006.settings import HistogramSettings
 from coseg.reading.guidance import attach_guidance
 from coseg.reading.sources import ImageLike, PathLike, Source
-from coseg.tasks.configure import histogram_method
+from coseg.tasks.recipe import Recipe
 
 
 def distance(
@@ -39,11 +38,14 @@ def distance(
     """
     check_choice("part", part, choices.Part)
     settings = HistogramSettings(features, solver, divergence, background_penalty)
+    method = Recipe("histogram", model=model, device=device, features=features).histogram_method(
+        Progress(False)
+    )
     pictures = [Picture(Source.of(image, name).read().rgb) for image, name in ((a, "a"), (b, "b"))]
     with parallel_map() as map_:
         # The solvers are local, so only a fixed order makes the answer exactly symmetric.
-        appearance, pair = histogram_method(settings, model, device, Progress(False)).members(
-            sorted(pictures, key=pixel_digest), map_
+        appearance, pair = method.members(
+            sorted(pictures, key=lambda picture: picture.digest), map_
         )
         return energy_distance(pair[0], pair[1], appearance.bin_count, settings, part)
 
@@ -61,15 +63,18 @@ def learn_background_penalty(
     Each pair is ([image, image], [mask, mask]).
     """
     settings = HistogramSettings(features)
-    method = histogram_method(settings, model, device, Progress(False))
+    method = Recipe("histogram", model=model, device=device, features=features).histogram_method(
+        Progress(False)
+    )
     groups = []
     with parallel_map() as map_:
         for images, masks in pairs:
             sources = [Source.of(image, f"image-{index}") for index, image in enumerate(images)]
-            items = attach_guidance(sources, list(masks), None, None)
-            appearance, members = method.members([item.source.read().shrunk() for item in items])
-            truths = [item.guidance().example for item in items]
-            if len(items) < 2 or any(truth is None for truth in truths):
+            attach_guidance(sources, list(masks))
+            pictures = [source.read() for source in sources]
+            appearance, members = method.members([Picture(each.rgb).overview for each in pictures])
+            truths = [picture.guidance.example for picture in pictures]
+            if len(sources) < 2 or any(truth is None for truth in truths):
                 raise UsageError("Each pair needs two images and their two masks.")
             small = [resize_mask(t, m.bins.shape) for t, m in zip(truths, members) if t is not None]
             groups.append((members, appearance.bin_count, small))

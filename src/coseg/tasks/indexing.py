@@ -6,9 +6,9 @@ from itertools import islice
 from pathlib import Path
 
 from coseg.core.errors import ReadError, UsageError
-from coseg.core.guidance import Map
 from coseg.core.progress import Progress
-from coseg.networks.dinov2 import Backbone
+from coseg.core.workers import Map
+from coseg.networks.backbone import Backbone
 from coseg.reading.sources import Source, collect
 from coseg.search.ask import overview
 from coseg.search.describe import Description

@@ -1,88 +1,78 @@
 """What a run gives back in Python."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from html import escape
-from pathlib import Path
-from typing import Any, overload
+from collections.abc import Callable, Sequence
+from typing import TypeVar, overload
 
 from coseg.core.arrays import Mask
 from coseg.core.errors import ReadError
-from coseg.reading.masks import decode_mask
-from coseg.reading.sources import Source
-from coseg.reports import page
-from coseg.workspace.object_file import StoredObject
+from coseg.core.segmentation import Segmentation
+from coseg.reports.page import NOTHING_SHARED, Card, render_notebook
+from coseg.reports.previews import preview
+from coseg.tasks.model import presented
+from coseg.tasks.run import Run
 
-_SHOWN = 24
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """One image's part of a result."""
-
-    source: Source
-    mask: bytes | Path | ReadError
-    """A PNG in memory or on disk, or why there is none."""
-    facts: dict[str, Any]
-    """Holds at least `present` and `score`."""
-
-    def read_mask(self) -> Mask:
-        if isinstance(self.mask, ReadError):
-            raise self.mask
-        return decode_mask(self.mask.read_bytes() if isinstance(self.mask, Path) else self.mask)
+_SHOWN, _SHOWN_PIXELS = 24, 60_000
+Value = TypeVar("Value")
 
 
-class Masks(Sequence[Mask]):
-    """Bool arrays that are unpacked when they are asked for."""
+class _OnAccess(Sequence[Value]):
+    """A sequence whose items are made when they are asked for."""
 
-    def __init__(self, outcomes: Sequence[Outcome]) -> None:
-        self._outcomes = outcomes
+    def __init__(self, make: Callable[[int], Value], indices: range) -> None:
+        self._make, self._indices = make, indices
 
     def __len__(self) -> int:
-        return len(self._outcomes)
+        return len(self._indices)
 
     @overload
-    def __getitem__(self, index: int) -> Mask: ...
+    def __getitem__(self, index: int) -> Value: ...
     @overload
-    def __getitem__(self, index: slice) -> "Masks": ...
-    def __getitem__(self, index: int | slice) -> "Mask | Masks":
+    def __getitem__(self, index: slice) -> Sequence[Value]: ...
+    def __getitem__(self, index: int | slice) -> Value | Sequence[Value]:
         if isinstance(index, slice):
-            return Masks(self._outcomes[index])
-        return self._outcomes[index].read_mask()
+            return _OnAccess(self._make, self._indices[index])
+        return self._make(self._indices[index])
 
 
 class Result:
     """The sequences are in the order of the input. In a notebook it shows its overlays."""
 
-    def __init__(
-        self, outcomes: Sequence[Outcome], stored: StoredObject, failures: dict[str, str]
-    ) -> None:
-        self._outcomes = outcomes
-        self.names = [outcome.source.name for outcome in outcomes]
-        self.masks = Masks(outcomes)
-        """Full size and upright. The mask of a file that failed raises its error."""
-        self.present: list[bool] = [outcome.facts["present"] for outcome in outcomes]
-        self.scores: list[float] = [outcome.facts["score"] for outcome in outcomes]
+    def __init__(self, run: Run) -> None:
+        self._sources, self._answers = run.sources, [run.answers[s] for s in run.sources]
+        self._found = [a if isinstance(a, Segmentation) else None for a in self._answers]
+        self.names = [source.name for source in run.sources]
+        self.segmentations: Sequence[Segmentation] = _OnAccess(
+            self._segmentation, range(len(self.names))
+        )
+        """That of a file that could not be read raises its error."""
+        self.masks: Sequence[Mask] = _OnAccess(self._mask, range(len(self.names)))
+        """Bool, full size and upright. Each is unpacked when it is asked for."""
+        self.present = [bool(found and found.present) for found in self._found]
+        self.scores = [found.score if found else 0.0 for found in self._found]
         """From 0 to 1. The likely mistakes have the lowest."""
-        self.failures = failures
-        """The files that could not be read, and why."""
-        self.object = stored
-        """Pass it as `object=` to find the same thing in new pictures, or `.save(path)` it."""
-        self.objects: int = stored.header["things"]
-        """How many things the group has in common. `pick=` chooses among them."""
+        self.failures = run.failures
+        """The files that could not be read or written, and why."""
+        self.object = run.model
+        """The `Model`. Pass it as `object=`, or call its `predict` or `save`."""
+        self.objects = len(run.model.objects)
+        """How many objects the group has in common. `pick=` chooses among them."""
 
     def __repr__(self) -> str:
         return f"<coseg result: found in {sum(self.present)} of {len(self.names)} pictures>"
 
     def _repr_html_(self) -> str:
-        done = [outcome for outcome in self._outcomes if outcome.source.name not in self.failures]
-        cards = []
-        for outcome in sorted(done, key=lambda outcome: outcome.facts["score"])[:_SHOWN]:
-            jpeg = page.preview(outcome.source.read().rgb, outcome.read_mask(), 60_000)
-            cards.append(
-                '<figure style="display:inline-block;margin:4px"><img style="height:150px" '
-                f'src="{page.data_uri(jpeg)}"><figcaption>'
-                f"{escape(outcome.source.name)}: {outcome.facts['score']:.2f}</figcaption></figure>"
-            )
-        found = f"Found in {sum(self.present)} of {len(self.names)} pictures; the least sure first."
-        return f"<p>{escape(found if self.objects else page.NOTHING_SHARED)}</p>{''.join(cards)}"
+        done = [(source, found) for source, found in zip(self._sources, self._found) if found]
+        cards = [
+            Card(s.name, f.score, preview(s.read_pixels(_SHOWN_PIXELS).rgb, f.mask, _SHOWN_PIXELS))
+            for s, f in sorted(done, key=lambda pair: pair[1].score)[:_SHOWN]
+        ]
+        count = f"Found in {sum(self.present)} of {len(self.names)} pictures; the least sure first."
+        return render_notebook(count if self.objects else NOTHING_SHARED, cards)
+
+    def _segmentation(self, index: int) -> Segmentation:
+        if isinstance(answer := self._answers[index], ReadError):
+            raise answer
+        return presented(answer, self._sources[index], self.object.label)
+
+    def _mask(self, index: int) -> Mask:
+        return self._segmentation(index).mask

@@ -1,64 +1,85 @@
 """The pictures that an object is learned from. Neither names nor positions decide which."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Sequence
+from contextlib import suppress
 
 from coseg.core.errors import ReadError
-from coseg.core.guidance import Map, Picture
-from coseg.core.method import pixel_digest
+from coseg.core.picture import Picture
 from coseg.core.progress import Progress
-from coseg.reading.guidance import Guided
+from coseg.core.workers import Map
+from coseg.reading.sources import Source
 
 _MOST_GUIDED = 64
+_KEPT_PIXELS = 120_000_000
 
 
-def content_of(item: Guided) -> str | None:
-    """Names an image with its guidance, if its file can be read."""
-    try:
-        return item.digest
-    except ReadError:
-        return None
+class Sample:
+    """Keeps what it decodes, so that neither learning again nor cutting has to decode it again."""
 
+    def __init__(self) -> None:
+        self._overviews: dict[str, Picture] = {}
+        self._whole: dict[str, Picture | None] = {}
+        self._room = _KEPT_PIXELS
+        self.errors: list[ReadError] = []
+        """Of the files that were passed over."""
 
-def by_content(items: Sequence[Guided], map_: Map) -> list[Guided]:
-    """Without repeats, in an order that guidance does not change."""
-    keyed = zip(map_(content_of, items), items)
-    ranked = {(item.source.digest, key): item for key, item in keyed if key}
-    return [ranked[key] for key in sorted(ranked)]
+    def take(self, source: Source) -> Picture | None:
+        """A picture at full size and without guidance, if it was kept. It is then let go."""
+        return self._whole.pop(source.name, None)
 
+    def read(self, queue: list[Source], size: int, progress: Progress, map_: Map) -> list[Picture]:
+        """The first `size` readable pictures of the queue, then guided ones from the rest."""
+        errors: list[ReadError] = []
 
-def read_sample(
-    queue: list[Guided], size: int, read: Callable[[Guided], Picture], progress: Progress, map_: Map
-) -> list[Picture]:
-    """The first `size` readable pictures of the queue, then guided ones from the rest."""
+        def read_all(batch: list[Source]) -> list[Picture]:
+            for source in batch:
+                self._reserve(source)
+            results = map_(self._overview, batch)
+            listed = list(progress.track(results, len(batch), "Reading ")) if batch else []
+            errors.extend(each for each in listed if isinstance(each, ReadError))
+            return [each for each in listed if isinstance(each, Picture)]
 
-    def attempt(item: Guided) -> Picture | ReadError:
+        pictures: list[Picture] = []
+        while queue and (missing := size - len(pictures)):
+            pictures, queue = pictures + read_all(queue[:missing]), queue[missing:]
+        guided = read_all([source for source in queue if source.is_guided][:_MOST_GUIDED])
+        if errors and len(pictures) < 2 and not any(each.guidance.given for each in pictures):
+            causes = "\n".join(map(str, errors))
+            raise ReadError(f"{causes}\nThat leaves too few pictures to compare.")
+        self.errors = errors
+        if not pictures:
+            raise ReadError("None of the files can be opened.")
+        return _distinct(pictures) + _distinct(guided)
+
+    def _reserve(self, source: Source) -> None:
+        with suppress(ReadError):
+            if (
+                source.name not in self._overviews
+                and (pixels := math.prod(source.shape)) <= self._room
+            ):
+                self._whole[source.name], self._room = None, self._room - pixels
+
+    def _overview(self, source: Source) -> Picture | ReadError:
         try:
-            return read(item)
+            if source.name not in self._overviews:
+                picture = source.read_pixels()
+                self._overviews[source.name] = picture.overview
+                if source.name in self._whole:
+                    self._whole[source.name] = picture
+            return source.guide(self._overviews[source.name])
         except ReadError as error:
             return error.with_traceback(None)
 
-    errors: list[ReadError] = []
 
-    def read_all(batch: list[Guided]) -> list[Picture]:
-        results = (
-            list(progress.track(map_(attempt, batch), len(batch), "Reading ")) if batch else []
-        )
-        errors.extend(each for each in results if isinstance(each, ReadError))
-        return [each for each in results if isinstance(each, Picture)]
-
-    pictures: list[Picture] = []
-    while queue and (missing := size - len(pictures)):
-        pictures, queue = pictures + read_all(queue[:missing]), queue[missing:]
-    guided = read_all([item for item in queue if item.has_guidance][:_MOST_GUIDED])
-    if errors and len(pictures) < 2 and not any(picture.guidance.given for picture in pictures):
-        causes = "\n".join(map(str, errors))
-        raise ReadError(f"{causes}\nThat leaves too few pictures to compare.")
-    if not pictures:
-        raise ReadError("None of the files can be opened.")
-    return _distinct(pictures) + _distinct(guided)
+def in_content_order(sources: Sequence[Source], map_: Map) -> list[Source]:
+    """Without repeats and unreadable files, in an order that guidance does not change."""
+    keyed = zip(map_(lambda source: source.key, sources), sources)
+    ranked = {(source.digest, key): source for key, source in keyed if key}
+    return [ranked[key] for key in sorted(ranked)]
 
 
 def _distinct(pictures: list[Picture]) -> list[Picture]:
     """Ordered by the pixels first, so that a new stroke does not shuffle the sample."""
-    keyed = {(pixel_digest(Picture(each.rgb)), pixel_digest(each)): each for each in pictures}
+    keyed = {(each.pixel_digest, each.digest): each for each in pictures}
     return [keyed[key] for key in sorted(keyed)]

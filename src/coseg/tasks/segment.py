@@ -1,18 +1,21 @@
-"""`coseg.cosegment`: the main job."""
+"""`coseg.cosegment`, the main job, and `coseg.learn`, its first half."""
 
+import warnings
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
 
 from coseg.core import choices
 from coseg.core.choices import check_choice
+from coseg.core.errors import UnreadableWarning
+from coseg.core.segmentation import DEFAULT_LABEL
 from coseg.exports.options import ExportOptions
-from coseg.reading.guidance import Boxes, PerImage
-from coseg.reading.sources import ImageLike, PathLike
-from coseg.tasks.configure import segment_method
-from coseg.tasks.job import Job
-from coseg.tasks.objects import saved_object
+from coseg.reading.guidance import Boxes, PerImage, attach_guidance
+from coseg.reading.sources import ImageLike, PathLike, collect, named_paths
+from coseg.tasks.learning import obtain_object
+from coseg.tasks.model import Model, given_object
+from coseg.tasks.recipe import Recipe
 from coseg.tasks.result import Result
-from coseg.workspace.object_file import StoredObject
+from coseg.tasks.run import Run
 
 
 def cosegment(
@@ -22,7 +25,7 @@ def cosegment(
     examples: PerImage | None = None,
     strokes: PerImage | None = None,
     box: Boxes | None = None,
-    object: PathLike | StoredObject | None = None,
+    object: PathLike | Model | None = None,
     pick: int | None = None,
     method: choices.SegmentMethod | None = None,
     features: choices.Features | None = None,
@@ -35,48 +38,82 @@ def cosegment(
     export: str | Sequence[str] = (),
     export_options: ExportOptions | None = None,
     scheduler: str | Executor | None = None,
+    overwrite: bool = False,
     progress: bool = False,
 ) -> Result:
     """Cut out what a group of images has in common.
 
     images: files, folders (searched recursively), RGB arrays or PIL images.
-    output: a folder for the masks, the report and the object. A second run resumes there.
+    output: a folder for the masks, the report and the object. A later run adds to it.
     examples, strokes: a folder of files named like their images, or a mapping from an image's
         name or index to a path, an array or a PIL image. Strokes hold 1 (object) and 2 (not).
     box: "NAME:X0,Y0,X1,Y1", a list of those, or a mapping from name or index to (x0, y0, x1, y1).
-    object: an object.npz, or `result.object`, to apply without learning.
-    pick: the number of a runner-up. The default object is 1.
+    object: a `Model` or its file, to apply without learning.
+    pick: the number of one of the objects that the group has in common.
     method: "auto", or "histogram" for the energy of Rother et al. 2006 alone, which takes
         `features`, `solver`, `divergence` and `background_penalty`.
     quality: the trade between speed and accuracy.
     model, device: a DINOv2 folder in place of the download, and an ONNX Runtime provider.
     export, export_options: formats to write below `output`.
     scheduler: a Dask scheduler's address, or any `concurrent.futures` executor, to cut on.
+    overwrite: replace another run that is in `output`.
     """
-    job = Job(
-        images,
+    named = named_paths(examples, strokes, object)
+    collection = collect(images, skip=named)
+    attach_guidance(collection.sources, examples, strokes, box)
+    run = Run(
+        "segment",
+        collection,
         output,
-        examples=examples,
-        strokes=strokes,
-        boxes=box,
-        other_inputs=[object],
+        other_inputs=named,
+        export=export,
+        export_options=export_options,
+        overwrite=overwrite,
         progress=progress,
     )
-    given = saved_object(object, {"auto": "auto", "histogram": "histogram"}, method)
-    if given is None:
-        job.refuse_lone_image()
-    check_choice("quality", quality, choices.Quality)
-    job.plan_exports(export, export_options)
-    chosen = segment_method(
-        method or (given.header["method"] if given else "auto"),
-        given,
-        job.progress,
-        features=features,
-        quality=quality,
-        model=model,
-        device=device,
-        solver=solver,
-        divergence=divergence,
-        background_penalty=background_penalty,
+    given = given_object(object, {"auto": "auto", "histogram": "histogram"}, method)
+    name = method or (given.learned.method if given else "auto")
+    check_choice("method", name, choices.SegmentMethod)
+    recipe = Recipe(name, quality, model, device, features, solver, divergence, background_penalty)
+    recipe = recipe.applying(given.learned) if given else recipe
+    chosen = recipe.build(run.progress)
+    with run.started() as map_:
+        run.begin(obtain_object(run, chosen, map_, given, pick), recipe, chosen.settings)
+        run.cut_each(chosen, map_, scheduler)
+        run.finish(map_)
+    return Result(run)
+
+
+def learn(
+    images: ImageLike | Iterable[ImageLike],
+    *,
+    examples: PerImage | None = None,
+    strokes: PerImage | None = None,
+    box: Boxes | None = None,
+    pick: int | None = None,
+    label: str = DEFAULT_LABEL,
+    method: choices.SegmentMethod = "auto",
+    features: choices.Features | None = None,
+    quality: choices.Quality = "balanced",
+    model: PathLike | None = None,
+    device: str = "cpu",
+    progress: bool = False,
+) -> Model:
+    """Learn what a group of images has in common, without cutting it out or writing a file.
+
+    label: the class name that the model's instances get.
+    The other arguments are those of `cosegment`, whose masks are those of the model's `predict`.
+    """
+    check_choice("method", method, choices.SegmentMethod)
+    collection = collect(images, skip=named_paths(examples, strokes))
+    attach_guidance(collection.sources, examples, strokes, box)
+    run = Run(
+        "segment", collection, None, export_options=ExportOptions(label=label), progress=progress
     )
-    return Result(*job.run(chosen, given, pick, scheduler=scheduler))
+    recipe = Recipe(method, quality, model, device, features)
+    chosen = recipe.build(run.progress)
+    with run.started() as map_:
+        run.begin(obtain_object(run, chosen, map_, pick=pick), recipe, chosen.settings)
+    for error in run.sample.errors:
+        warnings.warn(str(error), UnreadableWarning, stacklevel=2)
+    return run.model

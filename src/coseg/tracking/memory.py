@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from coseg.core.arrays import Array, Mask
-from coseg.core.guidance import Map
 from coseg.core.resize import resize, signed_distance
-from coseg.objects.hints import labels_of
+from coseg.core.workers import Map
+from coseg.objects.guidance.hints import labels_of
 from coseg.objects.model import Classifier, Trainer
 from coseg.objects.settings import Settings
 from coseg.objects.view import View
@@ -37,7 +37,7 @@ class Memory:
         self.classifier: Classifier
 
     def anchor(self, *looks: Look) -> None:
-        """The user has spoken, and may have contradicted what the tracker came to believe."""
+        """Remember a guided frame, and forget the tracked ones, which it may contradict."""
         self._anchors = [*self._anchors, *looks][-_MOST_ANCHORS:]
         self._past, self._recent, self._offered, self._spacing = [], [], 0, 1
 

@@ -1,4 +1,4 @@
-"""The tuned constants of the default tracker. Scores and lengths are as in `discovery`."""
+"""The tuned constants of the default tracker. Scores and lengths are as in `objects`."""
 
 from dataclasses import dataclass
 

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from coseg.core.arrays import Mask
-from coseg.core.guidance import Picture
+from coseg.core.picture import Picture
 from coseg.core.resize import resize
 from coseg.tracking.motion import Motion
 

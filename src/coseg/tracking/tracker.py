@@ -1,4 +1,4 @@
-"""The default tracker: the object model of `discovery`, optical flow, and a memory."""
+"""The default tracker: the object model of `objects`, optical flow, and a memory."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -7,29 +7,33 @@ import cv2
 import numpy as np
 
 from coseg.core.arrays import Array, Mask, sigmoid
-from coseg.core.guidance import Found, Map, Picture
+from coseg.core.picture import Picture
 from coseg.core.resize import (
     Window,
     bounding_window,
     coverage,
     resize,
     resize_mask,
+    scale_window,
+    scaled_shape,
     signed_distance,
-    snapped,
 )
-from coseg.networks.dinov2 import Backbone
-from coseg.objects.find import guided_scores, peak_of, sureness
+from coseg.core.segmentation import Segmentation
+from coseg.core.workers import Map
+from coseg.networks.backbone import Backbone
+from coseg.objects.find import guided_scores, peak_of, probability, sureness
 from coseg.objects.settings import Settings
 from coseg.objects.view import View
-from coseg.outlines.colour import cut_outline, enlarge
-from coseg.outlines.lift import lift_mask
+from coseg.objects.zoom import Zoom
+from coseg.outlines.finish import Outline, finish
+from coseg.outlines.outliner import Outliner, enlarge
 from coseg.tracking.memory import Look, Memory
 from coseg.tracking.motion import Motion
 from coseg.tracking.settings import TrackSettings
 
 _LEAST_MARGIN = 16
-_GRID = 32  # A window that keeps still keeps its patches still, and the outline with them.
-_PIXELS_PER_PATCH = 30  # Zooming further than this shows the network only blur.
+_ZOOM = Zoom(step=32, pixels_per_patch=30, least_patches=64)
+_SOFT_CELLS = 2000
 
 
 @dataclass(frozen=True)
@@ -45,26 +49,31 @@ class Tracker:
     """Follows the object away from one frame, in either direction of time."""
 
     def __init__(
-        self, backbone: Backbone, settings: Settings, tracking: TrackSettings, map_: Map = map
+        self,
+        backbone: Backbone,
+        outliner: Outliner,
+        settings: Settings,
+        tracking: TrackSettings,
+        map_: Map = map,
     ) -> None:
-        settings = replace(
-            settings, classifier_colour=tracking.classifier_colour, colour_cap=tracking.colour_cap
-        )
+        settings = replace(settings, classifier_colour=tracking.classifier_colour)
         self._backbone, self._settings, self._tracking = backbone, settings, tracking
-        self._map = map_
+        self._outliner, self._map = outliner, map_
         self._memory = Memory(settings, tracking)
         self._others: Mask
 
-    def follow(self, start: Picture, mask: Mask, frames: Iterable[Picture]) -> Iterator[Found]:
+    def follow(
+        self, start: Picture, mask: Mask, frames: Iterable[Picture]
+    ) -> Iterator[Segmentation]:
         """One answer for each of the frames, given the object's mask in the one before them."""
         self._frame = start.shrunk(self._tracking.pixels)
         self._mask = resize_mask(mask, self._frame.shape)
         self._anchor()
         for batch in _batches(frames, self._tracking.stride):
             small = list(self._map(lambda frame: frame.shrunk(self._tracking.pixels), batch))
-            yield from self._map(_lifted, zip(batch, list(self._advance(small))))
+            yield from self._map(lambda pair: finish(*pair), zip(batch, list(self._advance(small))))
 
-    def _advance(self, frames: list[Picture]) -> Iterator[Found]:
+    def _advance(self, frames: list[Picture]) -> Iterator[Outline]:
         pairs = zip([self._frame, *frames], frames)
         motions = list(self._map(lambda pair: Motion(pair[0].rgb, pair[1].rgb), pairs))
         expected, masks = self._mask, []
@@ -77,7 +86,7 @@ class Tracker:
             self._frame = frame
             self._others = motion.carry_mask(self._others)
             found, close = self._step(motion, close)
-            self._mask = found.mask
+            self._mask = np.zeros(frame.shape, bool) if found.mask is None else found.mask
             yield found
         (scene,) = scenes
         if self._frame.guidance.given and self._mask.any():
@@ -91,13 +100,13 @@ class Tracker:
             self._memory.refit(self._map)
         self._note_others(scene)
 
-    def _step(self, motion: Motion, close: _Close | None) -> tuple[Found, _Close | None]:
+    def _step(self, motion: Motion, close: _Close | None) -> tuple[Outline, _Close | None]:
         frame, guidance, tracking = self._frame, self._frame.guidance, self._tracking
         mask = np.zeros(frame.shape, bool)
         expected = motion.carry_mask(self._mask)
         if guidance.example is not None:
             self._others |= expected & ~guidance.example  # The user says that it is something else.
-            return Found(guidance.enforce(mask, True, False), 1.0), None
+            return Outline(1.0, guidance.enforce(mask)), None
         if close and expected[close.window].any() and not guidance.points_at_object:
             scores = close.scores + self._nearness(expected[close.window], close.view)
             if peak_of(scores) > tracking.least_peak:
@@ -112,19 +121,25 @@ class Tracker:
         peak = peak_of(scores)
         likely = enlarge(scores, frame.shape) > min(0, scores.max() / 2)
         if guidance.points_at_object:
-            likely = guidance.enforce(likely, True, False)
+            likely = guidance.enforce(likely)
         elif peak < 0:
-            return Found(mask, float(sigmoid(8 * np.array(tracking.return_peak / 2 - peak)))), None
+            return Outline(float(sigmoid(8 * np.array(tracking.return_peak / 2 - peak)))), None
         close = self._close(frame, likely)
         if close and (guidance.points_at_object or peak_of(close.scores) > tracking.return_peak):
             return self._cut(close, close.scores, None), close
-        return Found(guidance.enforce(mask, True, False), 0.5), None
+        return Outline(0.5, guidance.enforce(mask)), None
 
-    def _cut(self, close: _Close, scores: Array, kept: Array | None) -> Found:
+    def _cut(self, close: _Close, scores: Array, kept: Array | None) -> Outline:
         mask = np.zeros(self._frame.shape, bool)
         scores = guided_scores(scores, close.view, self._settings)
-        mask[close.window] = outline = cut_outline(close.view.picture, scores, self._settings, kept)
-        return Found(self._frame.guidance.enforce(mask, True, False), sureness(outline, scores))
+        crop = close.view.picture
+        mask[close.window] = self._outliner.prepare(crop.rgb).cut(scores, crop.guidance, kept)
+        score = sureness(mask[close.window], scores)
+        # The soft map covers the whole frame, as the mask does.
+        soft = np.zeros(scaled_shape(mask.shape, _SOFT_CELLS), np.float32)
+        cells = scale_window(close.window, mask.shape, soft.shape)
+        soft[cells] = resize(probability(scores), soft[cells].shape)
+        return Outline(score, self._frame.guidance.enforce(mask), probability=soft)
 
     def _nearness(self, expected: Mask, view: View) -> Array:
         patch = (expected.size / len(view)) ** 0.5
@@ -165,11 +180,10 @@ class Tracker:
 
     def _zoom(self, frame: Picture, mask: Mask) -> tuple[Window, View]:
         size = mask[bounding_window(mask)].size ** 0.5
-        window = bounding_window(mask, max(_LEAST_MARGIN, round(self._tracking.margin * size)))
-        window = snapped(window, mask.shape, _GRID)
+        margin = max(_LEAST_MARGIN, round(self._tracking.margin * size))
         most = self._tracking.close_share * self._settings.patches
-        count = np.clip(mask[window].size // _PIXELS_PER_PATCH, 64, most)
-        return window, View(frame.cropped(window), self._backbone, int(count), self._settings)
+        window, patches = _ZOOM.around(mask, margin, mask.shape, most)
+        return window, View(frame.cropped(window), self._backbone, patches, self._settings)
 
 
 def _batches(frames: Iterable[Picture], size: int) -> Iterator[list[Picture]]:
@@ -187,8 +201,3 @@ def _batches(frames: Iterable[Picture], size: int) -> Iterator[list[Picture]]:
 def _pieces_touching(mask: Mask, other: Mask) -> Mask:
     pieces = cv2.connectedComponents(mask.view(np.uint8))[1]
     return mask & np.isin(pieces, pieces[other])
-
-
-def _lifted(pair: tuple[Picture, Found]) -> Found:
-    frame, found = pair
-    return Found(frame.guidance.enforce(lift_mask(found.mask, frame.rgb), True, False), found.score)

@@ -5,31 +5,43 @@ import json
 import math
 import zipfile
 import zlib
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from coseg.core.arrays import Array
 from coseg.core.errors import UsageError
+from coseg.core.files import digest
+from coseg.core.method import Learned
+from coseg.core.segmentation import DEFAULT_LABEL
+from coseg.workspace.object_arrays import from_arrays, to_arrays
 
-VERSION = 1
+VERSION = 2
 SIZE_LIMIT = 256 * 2**20
 
 
 @dataclass(frozen=True)
-class StoredObject:
-    header: dict[str, Any]
-    """Holds at least `method`."""
-    arrays: dict[str, Array]
+class ObjectFile:
+    learned: Learned
+    label: str = DEFAULT_LABEL
+    options: Mapping[str, str | float] = field(default_factory=dict)
+    """Those that it was learned with, such as the quality. `coseg.load` applies it with them."""
+
+    @property
+    def digest(self) -> str:
+        """Identifies all in it that decides a mask."""
+        return digest(replace(self, label="", options={}).encode())
 
     def encode(self) -> bytes:
-        header = json.dumps({**self.header, "version": VERSION}, sort_keys=True)
+        fields, arrays = to_arrays(self.learned)
+        own = {"version": VERSION, "label": self.label, "options": dict(self.options)}
+        header = json.dumps(fields | own, sort_keys=True)
         buffer = io.BytesIO()
         # Not np.savez: equal objects must give equal bytes, whatever the time of day.
         with zipfile.ZipFile(buffer, "w") as archive:
-            for name, array in sorted({**self.arrays, "header": np.array(header)}.items()):
+            for name, array in sorted({**arrays, "header": np.array(header)}.items()):
                 member = io.BytesIO()
                 np.save(member, array, allow_pickle=False)
                 archive.writestr(
@@ -37,13 +49,8 @@ class StoredObject:
                 )
         return buffer.getvalue()
 
-    def save(self, path: str | Path) -> None:
-        """Write to a file that does not exist yet."""
-        with Path(path).open("xb") as file:
-            file.write(self.encode())
 
-
-def read_object(path: Path) -> StoredObject:
+def read_object(path: Path) -> ObjectFile:
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > SIZE_LIMIT:
@@ -52,13 +59,14 @@ def read_object(path: Path) -> StoredObject:
         header = json.loads(str(arrays.pop("header")))
         if header["version"] > VERSION:
             raise UsageError(f"{path} was saved by a newer coseg. Upgrade to use it.")
-        return StoredObject({**header, "method": str(header["method"])}, arrays)
+        label, options = str(header.get("label", DEFAULT_LABEL)), dict(header.get("options", {}))
+        return ObjectFile(from_arrays(header, arrays), label, options)
     except UsageError:
         raise
     except (
         OSError,
         ValueError,
-        KeyError,
+        LookupError,
         TypeError,
         EOFError,
         RuntimeError,

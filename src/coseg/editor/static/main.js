@@ -19,7 +19,7 @@ function showState({ waiting, objects, canUndo, canRedo }) {
   find("#count").textContent = `${settled} of ${pictures.length} checked`;
   find("#status").textContent = waiting ? `Updating ${waiting > 1 ? waiting : ""}` : "Up to date";
   find("#status").classList.toggle("busy", waiting > 0);
-  find("#objects").hidden = !(objects > 1);
+  find("#objects").hidden = !(objects?.length > 1);
   find("#undo").disabled = !canUndo;
   find("#redo").disabled = !canRedo;
   find("#name").textContent = pictures[selected]?.name ?? "";
@@ -56,12 +56,12 @@ async function settle(kind) {
 }
 
 function showObjects() {
-  const choices = Array.from({ length: session.state.objects }, (_, index) => {
-    const button = make("button", { textContent: index + 1 });
-    button.append(make("img", { src: `api/objects/${index + 1}?${session.state.tick}`, alt: "" }));
+  const choices = session.state.objects.map((number) => {
+    const button = make("button", { textContent: number });
+    button.append(make("img", { src: `api/objects/${number}?${session.state.tick}`, alt: "" }));
     button.onclick = () => {
       find("#objects-dialog").close();
-      if (index) session.act({ kind: "pick", number: index + 1 });
+      if (number !== session.state.chosen) session.act({ kind: "pick", number });
     };
     return button;
   });
@@ -69,11 +69,23 @@ function showObjects() {
   find("#objects-dialog").showModal();
 }
 
-function showExport() {
-  for (const value of find("#formats input") ? [] : (session.state.formats ?? [])) {
-    const label = find("#formats").appendChild(make("label"));
-    label.append(make("input", { type: "checkbox", value, checked: value === "cutout" }), value);
+// The form starts from the choices that the output folder holds.
+function fillExport({ formats, exports, label }) {
+  const chosen = Object.keys(exports).length ? exports : { cutout: {} };
+  for (const value of formats) {
+    const row = find("#formats").appendChild(make("label"));
+    row.append(make("input", { type: "checkbox", value, checked: value in chosen }), value);
   }
+  const options = { ...Object.values(chosen)[0], ...chosen.coco, label };
+  for (const field of document.querySelectorAll("#export-form [name]")) {
+    const held = field.closest("#cutouts") ? chosen.cutout : options;
+    if (held?.[field.name] != null) field[field.type === "checkbox" ? "checked" : "value"] = held[field.name];
+    field.onchange = () => (field.dataset.changed = true);
+  }
+}
+
+function showExport() {
+  if (!find("#formats input") && session.state.formats) fillExport(session.state);
   const { waiting } = session.state;
   find("output").textContent = waiting ? "Some masks are still updating. They would be written as they are now." : "";
   find("#export-dialog").showModal();
@@ -82,7 +94,8 @@ function showExport() {
 async function writeExport(event) {
   event.preventDefault();
   const formats = [...document.querySelectorAll("#formats :checked")].map(({ value }) => value);
-  const fields = [...event.target.querySelectorAll("[name]")];
+  // An option that is not sent stays as each format has it.
+  const fields = [...event.target.querySelectorAll("[data-changed]")];
   const options = Object.fromEntries(
     fields.map(({ name, type, checked, value }) => [name, type === "checkbox" ? checked : value || null]),
   );

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from coseg.core.arrays import Array, Mask, sigmoid
-from coseg.core.guidance import Picture
+from coseg.core.picture import Picture
 from coseg.core.poses import project, radius_of
 from coseg.core.resize import bounding_window
 from coseg.graphcut.edges import EIGHT, contrast_edges

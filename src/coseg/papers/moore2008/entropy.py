@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 
 from coseg.core.arrays import Array, Rgb
-from coseg.core.guidance import Map
 from coseg.core.kernel import kernel
 from coseg.core.poses import look, similarity
+from coseg.core.workers import Map
 
 SIDE = 64
 STEPS = 0.04 / 2 ** np.arange(6)

@@ -7,22 +7,22 @@ import cv2
 import numpy as np
 
 from coseg.core.arrays import Array, Rgb
-from coseg.core.guidance import Found, Picture
+from coseg.core.picture import Picture
 from coseg.core.poses import from_pixels, look, similarity
 from coseg.core.resize import rescaling
+from coseg.core.segmentation import Segmentation
 from coseg.papers.moore2008.entropy import EdgeImage, entropy_image
 
 CROP_SIDE = 256
-CAPTIONS = ("Before: mean and entropy", "After: mean and entropy")
 _FIGURE_SIDE = 160
 
 
-def aligned(picture: Picture, found: Found, pose: Array | None) -> Found:
+def aligned(picture: Picture, found: Segmentation, pose: Array | None) -> Segmentation:
     """Add the transform, from a crop's pixels to the picture's, given a pose in its overview."""
     if pose is None:
-        return replace(found, score=found.score / 2, facts={"aligned": False})
-    matrix = rescaling(picture.shrunk().shape, picture.shape) @ pose @ from_pixels(CROP_SIDE)
-    return replace(found, facts={"aligned": True, "transform": matrix.round(8).tolist()})
+        return replace(found, score=round(found.score / 2, 4))
+    matrix = rescaling(picture.overview.shape, picture.shape) @ pose @ from_pixels(CROP_SIDE)
+    return replace(found, transform=matrix.round(8))
 
 
 def edge_entropy(images: Sequence[Rgb], poses: Sequence[Array], side: int) -> Array:
@@ -32,7 +32,7 @@ def edge_entropy(images: Sequence[Rgb], poses: Sequence[Array], side: int) -> Ar
     return entropy_image(np.array(windows))
 
 
-def before_and_after(pictures: Sequence[Picture], poses: Sequence[Array]) -> list[Rgb]:
+def before_and_after(pictures: Sequence[Picture], poses: Sequence[Array]) -> dict[int, Rgb]:
     """Figure 4 of the paper, with the mean image beside it. Low entropy is dark."""
     images = [picture.rgb for picture in pictures]
     starts = [_whole(picture) if picture.pose is None else picture.pose for picture in pictures]
@@ -43,7 +43,7 @@ def before_and_after(pictures: Sequence[Picture], poses: Sequence[Array]) -> lis
         mean = np.mean([look(image, pose, _FIGURE_SIDE) for image, pose in zip(images, each)], 0)
         heat = cv2.applyColorMap(shade, cv2.COLORMAP_INFERNO)[..., ::-1]
         figures.append(np.hstack([mean.astype(np.uint8), heat]))
-    return figures
+    return dict(enumerate(figures, 1))
 
 
 def _whole(picture: Picture) -> Array:

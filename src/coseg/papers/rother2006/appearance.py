@@ -9,9 +9,9 @@ import numpy as np
 from coseg.core.arrays import Array, Bins, Rgb
 from coseg.core.choices import Features
 from coseg.core.colour import chromaticity_bins, rgb_bins
-from coseg.core.guidance import Map
 from coseg.core.kmeans import learn_words, nearest_words
-from coseg.networks.dinov2 import Backbone
+from coseg.core.workers import Map
+from coseg.networks.backbone import Backbone
 from coseg.papers.rother2006.texton import filter_responses
 
 _COLOUR_LEVELS = 16

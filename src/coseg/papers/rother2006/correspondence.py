@@ -11,8 +11,8 @@ import numpy as np
 
 from coseg.core.arrays import Mask, Rgb
 from coseg.core.corners import Corners, Similarity, find_similarity
-from coseg.core.guidance import Map
 from coseg.core.resize import resize_mask, shrink
+from coseg.core.workers import Map
 
 _PIXELS = 200_000
 _SAME_COLOUR = 22.0

@@ -120,7 +120,7 @@ class Descent:
 
     def __init__(self, energy: Energy, mask: Mask) -> None:
         self.energy = energy
-        self.mask = energy.guidance.enforce(mask.copy(), True, False)
+        self.mask = energy.guidance.enforce(mask.copy())
         self.parts = energy.parts(self.mask)
         self.iterations = 0
         self._trace = [self.parts.total]

@@ -10,7 +10,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from coseg.core.arrays import Array, Bins, Mask, Rgb
-from coseg.core.guidance import Guidance, Map
+from coseg.core.guidance import Guidance
+from coseg.core.workers import Map
 from coseg.graphcut.edges import FOUR, contrast_edges
 from coseg.papers.rother2006.correspondence import matched_regions
 from coseg.papers.rother2006.energy import Energy, Parts, bin_distance
@@ -99,7 +100,7 @@ class _Group:
 
     def alternate(self, sizes: Array, masks: list[Mask] | None) -> GroupMatch:
         masks = [
-            member.guidance.enforce(mask.copy(), True, False)
+            member.guidance.enforce(mask.copy())
             for member, mask in zip(self._members, masks or self._greedy_start(sizes))
         ]
         state = self._state(masks, sizes)
@@ -120,7 +121,7 @@ class _Group:
         """The largest regions with equal histograms. In large groups, a quarter may lack a bin."""
         limits, examples = [], []
         for energy, size in zip(self._energies, sizes):
-            allowed = energy.guidance.enforce(np.ones(energy.bins.shape, bool), True, False)
+            allowed = energy.guidance.enforce(np.ones(energy.bins.shape, bool))
             limits.append(energy.histogram(allowed, self._bin_count) / size)
             if energy.guidance.example is not None and allowed.any():
                 examples.append(limits[-1])

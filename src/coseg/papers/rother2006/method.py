@@ -1,22 +1,38 @@
-"""`--method histogram`: the energy of Rother et al. 2006 alone."""
+"""The method "histogram": the energy of Rother et al. 2006 alone."""
 
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from coseg.core.arrays import Mask
+from coseg.core.arrays import Array
+from coseg.core.choices import Features
 from coseg.core.errors import UsageError
-from coseg.core.guidance import Found, Map, Picture
-from coseg.core.method import Finder, Learned, pixel_digest
+from coseg.core.method import Earlier, Learned
+from coseg.core.picture import Picture
 from coseg.core.resize import resize, scaled_shape
-from coseg.networks.dinov2 import Backbone
-from coseg.outlines.lift import lift_mask
+from coseg.core.segmentation import Segmentation
+from coseg.core.workers import Map
+from coseg.networks.backbone import Backbone
+from coseg.outlines.finish import Outline, finish
 from coseg.papers.rother2006.appearance import Appearance
 from coseg.papers.rother2006.group import Member, match_group
 from coseg.papers.rother2006.settings import HistogramSettings
 from coseg.papers.rother2006.single import agreement, match_common
-from coseg.workspace.object_file import StoredObject
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommonHistogram(Learned):
+    method = "histogram"
+    features: Features
+    common: Array
+    """The object's histogram."""
+    words: Array
+    masks: Mapping[str, Array]
+    """The sample's masks as packed bits, by picture digest. They beat what `common` gives."""
+    energy: Mapping[str, float]
+    trace: tuple[float, ...]
+    stopped: str
 
 
 class HistogramMethod:
@@ -28,7 +44,12 @@ class HistogramMethod:
             **asdict(settings),
             "background_penalty": min(settings.background_penalty, 1e300),
         }
-        self.settings = {"method": "histogram", "model": self._model, **constants}
+        self.settings = {
+            "method": "histogram",
+            "model": self._model,
+            "network": backbone and backbone.variant,
+            **constants,
+        }
         self.sample_size = settings.sample
 
     def members(
@@ -40,54 +61,43 @@ class HistogramMethod:
         appearance, bins = Appearance.learn(self._settings.features, images, self._backbone, map_)
         return appearance, [Member(p.rgb, each, p.guidance) for p, each in zip(working, bins)]
 
-    def learn(self, pictures: Sequence[Picture], map_: Map) -> Learned:
+    def learn(self, pictures: Sequence[Picture], map_: Map, earlier: Earlier) -> CommonHistogram:
         appearance, members = self.members(pictures, map_)
-        if (
-            len(members) == 1
-        ):  # Copies of one picture, or one guided picture: it is its own partner.
-            members *= 2
+        # A lone picture, which has guidance or was given twice, is its own partner.
+        members *= 2 if len(members) == 1 else 1
         group = match_group(members, appearance.bin_count, self._settings, map_)
-        header = {
-            "method": "histogram",
-            "features": appearance.features,
-            "model": self._model,
-            "things": int(group.is_found),
-            "energy": asdict(group.parts),
-            "trace": group.trace,
-            "stopped": group.stopped,
-        }
-        arrays = {"common": group.common, "words": appearance.words}
-        # The joint answer is better than what the common histogram alone would give back.
-        for picture, mask in zip(pictures, group.masks):
-            arrays[f"mask-{pixel_digest(picture)}"] = np.packbits(mask)
-        return Learned(StoredObject(header, arrays))
+        return CommonHistogram(
+            backbone=self._model,
+            ids=(1,) * group.is_found,
+            features=appearance.features,
+            common=group.common,
+            words=appearance.words,
+            masks={p.digest: np.packbits(mask) for p, mask in zip(pictures, group.masks)},
+            energy=asdict(group.parts),
+            trace=group.trace,
+            stopped=group.stopped,
+        )
 
-    def finder(self, stored: StoredObject) -> Finder:
-        if stored.header["model"] != self._model:
+    def check(self, learned: CommonHistogram) -> None:
+        learned.check_backbone(self._model)
+        appearance = Appearance(learned.features, learned.words, self._backbone)
+        try:
+            appearance.bins(np.zeros((8, 8, 3), np.uint8))
+            learned.common.reshape(appearance.bin_count)
+        except (ValueError, IndexError) as error:
             raise UsageError(
-                "The object was learned with another model. Pass the same --model as then."
-            )
-        common = stored.arrays["common"].astype(np.float64)
-        appearance = Appearance(self._settings.features, stored.arrays["words"], self._backbone)
-        probe = appearance.bins(np.zeros((8, 8, 3), np.uint8))
-        if common.shape != (appearance.bin_count,) or not np.isfinite(
-            common[probe].sum() + common.sum()
-        ):
-            raise ValueError("its histogram does not fit its features")
+                "The saved object is damaged: it does not fit its features."
+            ) from error
 
-        def find_in(picture: Picture) -> Found:
-            overview = picture.shrunk()
-            working = self._working(overview)
-            member = Member(working.rgb, appearance.bins(working.rgb), working.guidance)
-            mask: Mask
-            if (known := stored.arrays.get(f"mask-{pixel_digest(overview)}")) is not None:
-                mask = np.unpackbits(known, count=member.bins.size).reshape(working.shape) > 0
-            else:
-                mask = match_common(member, common, self._settings).mask
-            full = picture.guidance.enforce(lift_mask(mask, picture.rgb), True, False)
-            return Found(full, agreement(member, mask, common))
-
-        return find_in
+    def predict(self, learned: CommonHistogram, picture: Picture) -> Segmentation:
+        working = self._working(picture.overview)
+        bins = Appearance(learned.features, learned.words, self._backbone).bins(working.rgb)
+        member = Member(working.rgb, bins, working.guidance)
+        if (known := learned.masks.get(picture.overview.digest)) is not None:
+            mask = np.unpackbits(known, count=bins.size).reshape(working.shape) > 0
+        else:
+            mask = match_common(member, learned.common, self._settings).mask
+        return finish(picture, Outline(agreement(member, mask, learned.common), mask))
 
     def _working(self, picture: Picture) -> Picture:
         shape = scaled_shape(picture.shape, self._settings.pixels)

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from coseg.core.arrays import Mask
-from coseg.core.guidance import Map
 from coseg.core.metrics import jaccard
+from coseg.core.workers import Map
 from coseg.papers.rother2006.group import Member, match_group
 from coseg.papers.rother2006.settings import HistogramSettings
 

@@ -1,4 +1,4 @@
-"""The constants of `--method histogram`. Those of the energy are the paper's (section 3.3)."""
+"""The constants of the method "histogram". Those of the energy are the paper's (section 3.3)."""
 
 from dataclasses import dataclass
 

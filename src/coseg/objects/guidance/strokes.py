@@ -1,6 +1,7 @@
 """Strokes as corrections: a small one mends a small error, and a long one a large error."""
 
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import cv2
 import numpy as np
@@ -9,7 +10,7 @@ from coseg.core.arrays import Array, Mask
 from coseg.core.colour import to_lab
 from coseg.core.guidance import BACKGROUND, OBJECT
 from coseg.core.resize import bounding_window, resize, touched
-from coseg.objects.hints import distances, regress
+from coseg.objects.guidance.hints import distances, regress
 from coseg.objects.settings import Settings
 from coseg.objects.view import View
 from coseg.outlines.barrier import continuation
@@ -32,6 +33,12 @@ class Stroked:
 
     @classmethod
     def of(cls, view: View) -> "Stroked | None":
+        if view not in _STROKED:
+            _STROKED[view] = cls._measure(view)
+        return _STROKED[view]
+
+    @classmethod
+    def _measure(cls, view: View) -> "Stroked | None":
         strokes = view.picture.guidance.strokes
         if strokes is None or not strokes.any():
             return None
@@ -42,6 +49,9 @@ class Stroked:
         lengths = np.hypot(stats[:, cv2.CC_STAT_WIDTH], stats[:, cv2.CC_STAT_HEIGHT])
         purity = np.minimum(1.5 * np.abs(share), 1) ** 2
         return cls(marked.ravel(), np.sign(share), purity, lengths[pieces[marked].astype(int)])
+
+
+_STROKED: "WeakKeyDictionary[View, Stroked | None]" = WeakKeyDictionary()
 
 
 def mend(view: View, scores: Array, settings: Settings) -> Array:

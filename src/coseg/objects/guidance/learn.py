@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from coseg.core.arrays import Array, Mask
-from coseg.core.guidance import Map
 from coseg.core.metrics import jaccard
-from coseg.objects.hints import guess_from_hints, read_hints
+from coseg.core.workers import Map
+from coseg.objects.guidance.hints import guess_from_hints, read_hints
+from coseg.objects.guidance.strokes import Stroked, mend
 from coseg.objects.model import Classifier, Trainer, belief_in
 from coseg.objects.settings import Settings
-from coseg.objects.strokes import Stroked, mend
 from coseg.objects.view import View
 
 _LEAST_AGREEMENT = 0.3

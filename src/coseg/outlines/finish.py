@@ -1,0 +1,53 @@
+"""The last step of every method: from a mask at working size to a `Segmentation`."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from coseg.core.arrays import Array, Mask
+from coseg.core.picture import Picture
+from coseg.core.resize import Window, box_of, coverage, scale_window, whole
+from coseg.core.segmentation import Instance, Segmentation, SoftMap
+from coseg.outlines.instances import split_instances
+from coseg.outlines.lift import lift_mask
+
+
+@dataclass(frozen=True)
+class Outline:
+    """An answer at working size."""
+
+    score: float
+    mask: Mask | None = None
+    """It covers the window, at any resolution. Without one, the guidance alone is the answer."""
+    window: Window | None = None
+    """The default is the whole picture."""
+    probability: Array | None = None
+    """On a coarse grid that covers the window."""
+
+
+def finish(picture: Picture, outline: Outline) -> Segmentation:
+    """Lift the outline to full size, impose the guidance, and divide it into instances."""
+    mask, window = np.zeros(picture.shape, bool), outline.window or whole(picture.shape)
+    if outline.mask is not None:
+        mask[window] = lift_mask(outline.mask, picture.rgb[window])
+    score, soft = round(float(outline.score), 4), None
+    if outline.probability is not None:
+        soft = SoftMap(box_of(window), np.rint(255 * outline.probability).astype(np.uint8))
+    instances = tuple(
+        replace(each, confidence=_mean_probability(each, soft) if soft else score)
+        for each in split_instances(picture.guidance.enforce(mask), picture.guidance.instances)
+    )
+    return Segmentation(picture.shape, instances, score, soft=soft)
+
+
+def _mean_probability(instance: Instance, soft: SoftMap) -> float:
+    (left, top, right, bottom), (x0, y0, x1, y1) = soft.box, instance.box
+    rows = slice(max(y0, top) - top, min(y1, bottom) - top)
+    columns = slice(max(x0, left) - left, min(x1, right) - left)
+    if rows.start >= rows.stop or columns.start >= columns.stop:
+        return 1.0  # Only the user's own strokes lie outside the window.
+    levels = soft.levels[
+        scale_window((rows, columns), (bottom - top, right - left), soft.levels.shape)
+    ]
+    weights = coverage(instance.crop, levels.shape) + 1e-6
+    return round(float(np.average(levels, weights=weights)) / 255, 4)

@@ -1,0 +1,71 @@
+"""Dividing a mask into instances."""
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+
+from coseg.core.arrays import Array, Mask
+from coseg.core.resize import bounding_window, window_of
+from coseg.core.segmentation import Instance
+
+_SPECK = 0.02  # A piece below this share of the largest belongs to its nearest large neighbour.
+_MOST_PIECES = 254
+
+
+def split_instances(mask: Mask, given: Array | None = None) -> tuple[Instance, ...]:
+    """All of the mask as instances: those `given` as a label image, then separate pieces."""
+    if given is None:
+        return tuple(_pieces(mask, first_id=1))
+    numbered = instances_of(given * mask)
+    return (*numbered, *_pieces(mask & (given == 0), first_id=int(given.max()) + 1))
+
+
+def instances_of(ids: Array) -> tuple[Instance, ...]:
+    """The instances of a label image, in one pass over its rows whatever their number."""
+    starts = np.flatnonzero(_changes(ids))
+    rows, columns = np.divmod(starts, ids.shape[1])
+    stops = np.append(starts[1:], ids.size) - rows * ids.shape[1]
+    values, runs = np.unique(ids[rows, columns], return_inverse=True)
+    low, high = np.full((len(values), 2), ids.size), np.zeros((len(values), 2), int)
+    np.minimum.at(low, runs, np.column_stack([columns, rows]))
+    np.maximum.at(high, runs, np.column_stack([stops, rows + 1]))
+    return tuple(
+        Instance.of(value, ids[window_of((x0, y0, x1, y1))] == value, ids.shape, (x0, y0))
+        for value, (x0, y0), (x1, y1) in zip(values.tolist(), low.tolist(), high.tolist())
+        if value
+    )
+
+
+def _changes(ids: Array) -> Mask:
+    """The first pixel of each run of equal values within a row."""
+    changes = np.ones(ids.shape, bool)
+    np.not_equal(ids[:, 1:], ids[:, :-1], out=changes[:, 1:])
+    return changes
+
+
+def _pieces(mask: Mask, first_id: int) -> Iterator[Instance]:
+    """The connected pieces, the largest first."""
+    rows, columns = bounding_window(mask)
+    if not (crop := mask[rows, columns]).size:
+        return
+    _, pieces, stats, centres = cv2.connectedComponentsWithStats(crop.view(np.uint8))
+    left, top, width, height, area = stats[1:].T
+    large = np.argsort(-area, kind="stable")[
+        : min(np.sum(area >= _SPECK * area.max()), _MOST_PIECES)
+    ]
+    x, y = centres[1:].T[:, :, None]
+    gaps = np.hypot(
+        np.maximum(np.abs(x - left[large] - width[large] / 2) - width[large] / 2, 0),
+        np.maximum(np.abs(y - top[large] - height[large] / 2) - height[large] / 2, 0),
+    )
+    owner = large[gaps.argmin(1)]
+    owner[large] = large
+    for number, piece in enumerate(large, first_id):
+        own = owner == piece
+        x0, y0 = int(left[own].min()), int(top[own].min())
+        window = window_of((x0, y0, (left + width)[own].max(), (top + height)[own].max()))
+        pixels = (
+            crop if len(large) == 1 else np.append(False, own)[np.asarray(pieces[window], "i4")]
+        )
+        yield Instance.of(number, pixels, mask.shape, (columns.start + x0, rows.start + y0))

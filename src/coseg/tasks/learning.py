@@ -1,0 +1,94 @@
+"""A run's object: brought by the caller, kept from the last run, or learned."""
+
+from collections.abc import Callable, Sequence
+from copy import copy
+from functools import cache
+from typing import Any
+
+from coseg.core.files import code_digest, digest
+from coseg.core.method import Earlier, Landmark, Method
+from coseg.core.picture import Picture
+from coseg.core.workers import Map
+from coseg.tasks.run import Lesson, Run
+from coseg.tasks.sample import in_content_order
+from coseg.workspace.object_file import ObjectFile
+from coseg.workspace.objects import earlier_learning, landmark, saved_object
+
+
+def obtain_object(
+    run: Run,
+    method: Method[Any],
+    map_: Map,
+    given: ObjectFile | None = None,
+    pick: int | None = None,
+) -> Lesson:
+    """A run on part of a folder's pictures keeps the folder's object, unless it brings guidance."""
+    workspace = run.workspace
+    if given is None and workspace and workspace.others and not run.brings_guidance:
+        old = saved_object(workspace)
+        is_alike = all(
+            workspace.state.settings.get(name) == method.settings.get(name)
+            for name in ("method", "model", "features")
+        )
+        if old and old.learned.ids and is_alike:
+            run.progress.say(f"Using the object that {workspace.root} already holds")
+            given = old
+    return applied(given, method, pick) if given else learn_from_sample(run, method, map_, pick)
+
+
+def applied(given: ObjectFile, method: Method[Any], pick: int | None) -> Lesson:
+    method.check(given.learned)
+    if pick is None:
+        return Lesson(given.learned, label=given.label)
+    return Lesson(
+        given.learned.choosing(pick), picked=landmark(given.learned, pick), label=given.label
+    )
+
+
+def learn_from_sample(run: Run, method: Method[Any], map_: Map, pick: int | None = None) -> Lesson:
+    # Copies, since the editor may change their guidance meanwhile.
+    queue = [copy(source) for source in in_content_order(run.pictures, map_)]
+
+    def pictures() -> list[Picture]:
+        return run.sample.read(queue, method.sample_size, run.progress, map_)
+
+    return learn_from(pictures, [source.key for source in queue], run, method, map_, pick)
+
+
+def learn_from(
+    read: Callable[[], Sequence[Picture]],
+    inputs: object,
+    run: Run,
+    method: Method[Any],
+    map_: Map,
+    pick: int | None,
+) -> Lesson:
+    """`inputs` identifies the pictures. They are not read if the folder has their object."""
+
+    @cache
+    def pictures() -> Sequence[Picture]:
+        found = read()
+        run.progress.say("Looking for the object")
+        return found
+
+    earlier = earlier_learning(run.workspace) if run.workspace else Earlier()
+    if pick is not None:
+        # The number is one that the folder's report shows. Without a report, learn to get numbers.
+        known = tuple(o for o in earlier.objects if o.backbone == method.settings.get("model"))
+        picked = _numbered(pick, (earlier.picked, *known) if _numbered(pick, known) else ())
+        if picked is None:
+            first = method.learn(pictures(), map_, Earlier(known))
+            if not (picked := landmark(first, pick)):
+                return Lesson(first)
+            known = first.landmarks
+        earlier = Earlier(known, picked, is_firm=True)
+
+    choice = earlier.picked and (earlier.picked.weights.tolist(), earlier.is_firm)
+    key = digest(code_digest(), method.settings, inputs, choice)
+    saved = run.workspace and saved_object(run.workspace, key)
+    learned = saved.learned if saved else method.learn(pictures(), map_, earlier)
+    return Lesson(learned, key, None if pick is None else earlier.picked)
+
+
+def _numbered(pick: int, objects: Sequence[Landmark | None]) -> Landmark | None:
+    return next((each for each in objects if each and each.id == pick), None)

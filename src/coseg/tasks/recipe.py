@@ -1,0 +1,91 @@
+"""From a caller's options to a method that is ready to run."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from coseg.alignment.method import AlignMethod
+from coseg.core import choices
+from coseg.core.choices import check_choice
+from coseg.core.errors import UsageError
+from coseg.core.method import Learned, Method
+from coseg.core.progress import Progress
+from coseg.networks.backbone import Backbone
+from coseg.networks.loading import load_backbone
+from coseg.objects.method import ObjectMethod
+from coseg.objects.settings import QUALITIES
+from coseg.outlines.colour import ColourOutliner
+from coseg.outlines.outliner import Outliner
+from coseg.outlines.settings import OutlineSettings
+from coseg.papers.moore2008.method import EntropyMethod
+from coseg.papers.rother2006.method import HistogramMethod
+from coseg.papers.rother2006.settings import HistogramSettings
+from coseg.reading.sources import PathLike
+
+_HISTOGRAM_OPTIONS = ("features", "solver", "divergence", "background_penalty")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    method: str = "auto"
+    """As a stored object names it: auto, histogram, align or entropy."""
+    quality: choices.Quality = "balanced"
+    model: PathLike | None = None
+    device: str = "cpu"
+    features: choices.Features | None = None
+    solver: choices.Solver | None = None
+    divergence: choices.Divergence | None = None
+    background_penalty: float | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("quality", self.quality, choices.Quality)
+        stray = [name for name, value in self._histogram_options.items() if value != "deep"]
+        if stray and self.method != "histogram":
+            raise UsageError(f"`{stray[0]}=` needs `method='histogram'`.")
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """Those that are saved with an object."""
+        return {"quality": self.quality, **self._histogram_options}
+
+    def applying(self, learned: Learned) -> "Recipe":
+        """The recipe for an object that was learned before."""
+        features = getattr(learned, "features", self.features)
+        if self.features not in (None, features):
+            raise UsageError(f"The object was learned with `features='{features}'`.")
+        return replace(self, method=learned.method, features=features)
+
+    def build(self, progress: Progress) -> Method[Any]:
+        match self.method:
+            case "histogram":
+                return self.histogram_method(progress)
+            case "entropy":
+                return EntropyMethod()
+            case "align":
+                return AlignMethod(self.object_method(progress))
+        return self.object_method(progress)
+
+    def backbone(self, progress: Progress) -> Backbone:
+        return load_backbone(self._folder, self.device, progress)
+
+    def object_method(self, progress: Progress) -> ObjectMethod:
+        return ObjectMethod(self.backbone(progress), colour_outliner(), QUALITIES[self.quality])
+
+    def histogram_method(self, progress: Progress) -> HistogramMethod:
+        settings = HistogramSettings(**self._histogram_options)
+        return HistogramMethod(
+            settings, self.backbone(progress) if self.features == "deep" else None
+        )
+
+    @property
+    def _folder(self) -> Path | None:
+        return None if self.model is None else Path(self.model)
+
+    @property
+    def _histogram_options(self) -> dict[str, Any]:
+        values = {name: getattr(self, name) for name in _HISTOGRAM_OPTIONS}
+        return {name: value for name, value in values.items() if value is not None}
+
+
+def colour_outliner(**constants: Any) -> Outliner:
+    return ColourOutliner(OutlineSettings(**constants))

@@ -1,0 +1,189 @@
+"""The steps that every command shares: check the call, cut each picture, record the answers."""
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Executor
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from coseg.core.arrays import Rgb
+from coseg.core.errors import ReadError, UnreadableWarning, UsageError
+from coseg.core.files import code_digest, digest
+from coseg.core.method import Landmark, Learned, Method
+from coseg.core.progress import Progress
+from coseg.core.segmentation import DEFAULT_LABEL, Segmentation
+from coseg.core.workers import Map, batch_map, parallel_map
+from coseg.exports.options import ExportOptions
+from coseg.reading.guidance import guidance_of
+from coseg.reading.sources import Collection, PathLike, Source
+from coseg.tasks.cutting import Answer, cut
+from coseg.tasks.model import Model
+from coseg.tasks.recipe import Recipe
+from coseg.tasks.sample import Sample
+from coseg.workspace import layout
+from coseg.workspace.derived import write_derived
+from coseg.workspace.exporting import Exports
+from coseg.workspace.folder import Workspace
+from coseg.workspace.masks import MaskFiles
+from coseg.workspace.object_file import ObjectFile
+from coseg.workspace.objects import hold_pick, relabel, save_object
+from coseg.workspace.state import Command
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """An object, and how the run came by it."""
+
+    learned: Learned
+    key: str | None = None
+    """Identifies all that it was learned from, if this run learned it."""
+    picked: Landmark | None = None
+    """The pick that the call made, which is to hold from now on."""
+    label: str = DEFAULT_LABEL
+
+
+class Run:
+    """Checks a call on creation, so that a wrong one is refused before anything is written."""
+
+    model: Model
+    _object_key: str
+
+    def __init__(
+        self,
+        command: Command,
+        collection: Collection,
+        output: PathLike | None,
+        *,
+        other_inputs: Sequence[Path] = (),
+        export: str | Sequence[str] | None = (),
+        export_options: ExportOptions | None = None,
+        overwrite: bool = False,
+        progress: bool = False,
+    ) -> None:
+        self.collection, self.sources = collection, collection.sources
+        self.brings_guidance = any(source.is_guided for source in self.sources)
+        self.progress, self.sample = Progress(progress), Sample()
+        self.answers: dict[Source, Answer] = {}
+        self.failures: dict[str, str] = {}
+        """What went wrong, by the name of the picture or file."""
+        self.poster: Rgb | None = None
+        """A summary's picture, if this run wrote one."""
+        self.workspace: Workspace | None = None
+        if output is not None:
+            files = [f.path for s in self.sources for f in (s, *guidance_of(s).layers)]
+            inputs = filter(None, [collection.root, *other_inputs, *files])
+            self.workspace = Workspace(
+                Path(output), command, collection, inputs, self.progress, overwrite=overwrite
+            )
+        self._label: str | None = None
+        if export is not None:  # The editor plans its exports when it is asked for them.
+            self.plan_exports(export, export_options or ExportOptions())
+
+    @property
+    def pictures(self) -> list[Source]:
+        """The run's own, and the others that its output folder holds masks for."""
+        return [*self.sources, *(self.workspace.others if self.workspace else ())]
+
+    def plan_exports(self, names: str | Sequence[str], options: ExportOptions) -> None:
+        self._label = options.given.get("label")
+        if workspace := self.workspace:
+            self._exports = Exports(
+                workspace.ledger, workspace.state, workspace.pictures, names, options
+            )
+        elif names:
+            raise UsageError("Exports need a folder to go to. Pass `output=`.")
+
+    @contextmanager
+    def started(self) -> Iterator[Map]:
+        """Hold the output folder. Gives the `map` that spreads work over the cores."""
+        with self.workspace.writing() if self.workspace else nullcontext(), parallel_map() as map_:
+            yield map_
+
+    def begin(
+        self,
+        lesson: Lesson,
+        recipe: Recipe,
+        settings: Mapping[str, object],
+        only: Sequence[Source] | None = None,
+    ) -> None:
+        """Adopt an object. With `only`, the folder keeps the masks of these pictures alone."""
+        workspace = self.workspace
+        held = workspace.state.label if workspace else DEFAULT_LABEL
+        label = self._label or (held if lesson.label == DEFAULT_LABEL else lesson.label)
+        file = ObjectFile(lesson.learned, label, recipe.options)
+        self.model = Model(file, recipe)
+        self._object_key = digest(code_digest(), settings, file.digest)
+        if workspace:
+            if lesson.picked or workspace.replaces:
+                hold_pick(workspace, lesson.picked)
+            workspace.state.label = label
+            workspace.state.settings = {**settings, "pick": lesson.learned.chosen}
+            workspace.begin(only)
+            save_object(workspace, file, lesson.key)
+
+    def key(self, *inputs: object) -> str:
+        """Identifies all that a mask is made from, given the keys of its pictures."""
+        return digest(self._object_key, inputs)
+
+    def recall(self, source: Source, key: str) -> Segmentation | None:
+        return self.workspace.masks.recall(source, key) if self.workspace else None
+
+    def keep(self, source: Source, answer: Answer, files: MaskFiles | None, key: str) -> None:
+        self.answers[source] = answer
+        if self.workspace:
+            self.workspace.keep(source, answer, files, key)
+
+    def cut_each(
+        self, method: Method[Any], map_: Map, scheduler: str | Executor | None = None
+    ) -> None:
+        """Find the object in each picture that has no up-to-date mask in the folder."""
+        keys = dict(zip(self.sources, map_(lambda source: self.key(source.key), self.sources)))
+        recalled = zip(keys, map_(lambda source: self.recall(source, keys[source]), keys))
+        self.answers |= {source: found for source, found in recalled if found}
+        missing = [source for source in keys if source not in self.answers]
+        work = partial(cut, method, self.model.file.learned, bool(self.workspace))
+        with batch_map(scheduler, map_) as batch:
+            local = (
+                (lambda source: work(source, self.sample.take(source))) if not scheduler else work
+            )
+            results = zip(missing, batch(local, missing))
+            for source, (answer, files) in self.progress.track(results, len(missing), "Cutting "):
+                self.keep(source, answer, files, keys[source])
+
+    def finish(self, map_: Map, failures: Mapping[str, str] | None = None) -> None:
+        """Write all that follows from the masks. `failures` are of inputs that are not pictures."""
+        self.failures = dict(failures or {})
+        if workspace := self.workspace:
+            workspace.settle_retouches([s for s in workspace.pictures if s not in self.answers])
+            relabel(workspace, self._label or workspace.state.label)
+            workspace.state.exports = self._exports.labelled(workspace.state.label)
+            found = {s: a for s, a in self.answers.items() if isinstance(a, Segmentation)}
+            self.poster = write_derived(
+                workspace, self.collection, self._exports, found, self.progress, map_
+            )
+        self.write_report()
+        if workspace:
+            blocked, workspace.ledger.blocked = workspace.ledger.blocked, {}
+            self.failures |= self._exports.failures | {
+                name: why for name, why in blocked.items() if why not in self.failures.values()
+            }
+        for message in self.failures.values():
+            warnings.warn(message, UnreadableWarning, stacklevel=3)
+
+    def write_report(self) -> None:
+        blocked = self.workspace.ledger.blocked if self.workspace else {}
+        failed = dict(self.failures)
+        for source, answer in sorted(self.answers.items(), key=lambda pair: pair[0].name):
+            why = (
+                answer
+                if isinstance(answer, ReadError)
+                else blocked.get(layout.mask_name(source.name))
+            )
+            if why:
+                self.failures[source.name] = str(why)
+                failed[source.name] = str(why).replace(source.label, source.name)
+        if self.workspace:
+            self.workspace.finish(failed)

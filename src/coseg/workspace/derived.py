@@ -1,0 +1,105 @@
+"""The files that follow from the masks: exports, aligned crops, movies and the poster.
+
+They are written in one pass, so that a video is decoded once for all of them.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack, suppress
+from functools import cache, partial
+
+from coseg.core.arrays import Rgb
+from coseg.core.errors import ReadError
+from coseg.core.files import code_digest, digest
+from coseg.core.progress import Progress
+from coseg.core.segmentation import Segmentation
+from coseg.core.workers import Map
+from coseg.reading.clips import Clip
+from coseg.reading.images import encode
+from coseg.reading.sources import Collection, Source
+from coseg.reports.crops import crop_file
+from coseg.reports.poster import poster_of
+from coseg.workspace import layout
+from coseg.workspace.exporting import Exports
+from coseg.workspace.folder import Workspace
+
+Step = Callable[[Source, Callable[[], Segmentation]], None]
+
+
+def write_derived(
+    workspace: Workspace,
+    collection: Collection,
+    exports: Exports,
+    found: Mapping[Source, Segmentation],
+    progress: Progress,
+    map_: Map,
+) -> Rgb | None:
+    """Returns the poster, if one was drawn.
+
+    `found` has the answers that are in memory. The others are read from the folder.
+    """
+    ledger, entries, command = workspace.ledger, workspace.masks.current(), workspace.state.command
+    sources = [source for source in workspace.pictures if source.name in entries]
+    key = digest(
+        code_digest(),
+        [(entries[s.name]["sha256"], entries[s.name]["image_sha256"]) for s in sources],
+    )
+
+    def reader(source: Source) -> Callable[[], Segmentation]:
+        return cache(lambda: found.get(source) or workspace.masks.read(entries[source.name]))
+
+    def export(source: Source, read: Callable[[], Segmentation]) -> None:
+        exports.add(source, entries[source.name], read)
+
+    def crop(source: Source, read: Callable[[], Segmentation]) -> None:
+        name = layout.crop_name(source.name)
+        if "transform" in entries[source.name]["facts"] and not ledger.own(name):
+            with suppress(ReadError):  # It is not part of this run, and has gone.
+                ledger.write(name, crop_file(source, read()))
+
+    steps: list[Step] = [export] if exports else []
+    steps += [crop] if command == "align" else []
+    with ExitStack() as stack:
+        movies = []
+        if command == "track" and isinstance(collection, Clip):
+            movies = _open_movies(workspace, collection, key, stack)
+        if movies:  # Frames must come in order, so the steps of one frame run side by side.
+            done: Iterable[object] = (
+                list(map_(partial(_run, source, reader(source)), [*steps, *movies]))
+                for source in sources
+            )
+        else:
+            done = map_(
+                lambda s: [step(s, read) for read in [reader(s)] for step in steps], sources
+            )
+        if steps or movies:
+            for _ in progress.track(done, len(sources), "Writing "):
+                pass
+    exports.close()
+    if command == "summarize" and sources and not ledger.own(layout.SUMMARY, key):
+        poster = poster_of([(source, reader(source)()) for source in sources])
+        ledger.write(layout.SUMMARY, encode(poster, ".png"), key)
+        return poster
+    return None
+
+
+def _run(source: Source, read: Callable[[], Segmentation], step: Step) -> None:
+    step(source, read)
+
+
+def _open_movies(workspace: Workspace, clip: Clip, key: str, stack: ExitStack) -> list[Step]:
+    from coseg.reports.movies import CutoutMovie, Movie, OverlayMovie
+
+    numbers = {source: number for number, source in enumerate(clip.sources)}
+
+    def add(movie: Movie, source: Source, read: Callable[[], Segmentation]) -> None:
+        movie.add(numbers[source], source.read_pixels().rgb, read().mask)
+
+    steps: list[Step] = []
+    for name, kind in ((layout.OVERLAY, OverlayMovie), (layout.CUTOUT_MOVIE, CutoutMovie)):
+        if not workspace.ledger.own(name, key):
+            movie = kind(clip.shape, clip.times, clip.pixel_aspect)
+            stack.enter_context(
+                movie.writing(stack.enter_context(workspace.ledger.streaming(name, key)))
+            )
+            steps.append(partial(add, movie))
+    return steps

@@ -1,0 +1,156 @@
+"""Each picture's files in the output folder: writing them, and reading them back."""
+
+import base64
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Any
+
+import cv2
+import numpy as np
+
+from coseg.core.files import digest
+from coseg.core.picture import Picture
+from coseg.core.segmentation import Segmentation, SoftMap
+from coseg.outlines.finish import Outline, finish
+from coseg.outlines.instances import instances_of, split_instances
+from coseg.reading.images import encode
+from coseg.reading.masks import encode_mask, read_mask
+from coseg.reading.sources import Moment, Source
+from coseg.reading.written import Entry
+from coseg.reports.previews import preview
+from coseg.workspace import layout
+from coseg.workspace.ledger import Ledger
+
+MOMENT = tuple(field.name for field in fields(Moment))
+
+
+@dataclass(frozen=True)
+class MaskFiles:
+    """The contents of a picture's files. They are encoded where it is cut, by a worker if any."""
+
+    mask: bytes
+    instances: bytes
+    preview: bytes
+    pixel_digest: str
+
+    @classmethod
+    def of(cls, picture: Picture, found: Segmentation) -> "MaskFiles":
+        mask, small = found.mask, picture.overview.rgb
+        return cls(
+            encode_mask(mask), encode(found.ids, ".png"), preview(small, mask), picture.pixel_digest
+        )
+
+
+class MaskStore:
+    """A mask's entry in the ledger holds all else that is known about its picture."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+
+    def entries(self) -> dict[str, Entry]:
+        """By image name, including masks that the user has since changed or deleted."""
+        entries = map(self._ledger.latest, self._ledger.names(layout.MASKS))
+        return {e["image"]: e for e in entries if "image" in e and not e.get("discarded")}
+
+    def current(self) -> dict[str, Entry]:
+        """Those whose masks are there, and are what their entries describe."""
+        entries = ((name, self._ledger.own(e["file"])) for name, e in self.entries().items())
+        return {name: entry for name, entry in entries if entry}
+
+    def keep(self, source: Source, found: Segmentation, files: MaskFiles, key: str) -> None:
+        ledger, name, content = self._ledger, layout.mask_name(source.name), files.mask
+        guidance = source.guidance
+        is_retouch = source.marks.is_retouch_alone
+        if is_retouch and guidance and guidance.finished and guidance.finished.path:
+            content = guidance.finished.path.read_bytes()  # The user's file stays as it is.
+        if ledger.is_changed(name) and (ledger.root / name).read_bytes() != content:
+            reason = f"It is not a mask of {source.name} as that is now. Move it away to get one."
+            ledger.block(name, reason)
+            return
+        ledger.discard(layout.crop_name(source.name))
+        ledger.write(layout.preview_name(source.name), files.preview, key)
+        ledger.write(layout.instances_name(source.name), files.instances, key)
+        notes = {"image": source.name, "image_sha256": source.digest, "pixels": files.pixel_digest}
+        facts = describe(found) | _moment(source)
+        ledger.write(
+            name, content, key, **notes, facts=facts, soft=_soft(found), retouched=is_retouch
+        )
+
+    def keep_retouched(self, source: Source) -> None:
+        """Bring a picture's other files up to date with its retouched mask."""
+        picture, entry = source.read(), self._ledger.latest(layout.mask_name(source.name))
+        found = replace(finish(picture, Outline(1.0)), transform=_transform(entry["facts"]))
+        self.keep(source, found, MaskFiles.of(picture, found), digest("retouched", source.key))
+        moment = {name: entry["facts"][name] for name in MOMENT if name in entry["facts"]}
+        self._ledger.amend(entry["file"], facts=describe(found) | moment)
+
+    def recall(self, source: Source, key: str) -> Segmentation | None:
+        """The picture's answer, if its files are there and were made from the same things."""
+        mask, *others = layout.names_for(source.name)
+        entry = self._ledger.own(mask, key)
+        is_whole = all(self._ledger.own(n, key) or self._ledger.is_changed(n) for n in others)
+        if not (entry and is_whole and entry["image"] == source.name):
+            return None
+        if not _moment(source).items() <= entry["facts"].items():
+            self._ledger.amend(mask, facts=entry["facts"] | _moment(source))
+        return self.read(entry)
+
+    def read(self, entry: Entry) -> Segmentation:
+        facts, name = entry["facts"], layout.instances_name(entry["image"])
+        if entry["key"] and self._ledger.own(name, entry["key"]):
+            ids = _decode((self._ledger.root / name).read_bytes())
+            by_id, shape = {each.id: each for each in instances_of(ids)}, ids.shape
+        else:
+            mask = read_mask(self._ledger.root / entry["file"])
+            by_id, shape = {each.id: each for each in split_instances(mask)}, mask.shape
+        confidences = {each["id"]: each["confidence"] for each in facts.get("instances", ())}
+        instances = tuple(
+            replace(each, confidence=confidences.get(number, facts["score"]))
+            for number, each in by_id.items()
+        )
+        soft = entry.get("soft")
+        soft = soft and SoftMap(tuple(soft["box"]), _decode(base64.b64decode(soft["png"])))
+        return Segmentation(shape, instances, facts["score"], _transform(facts), soft)
+
+    def discard(self, image: str) -> None:
+        """Delete what coseg made for a picture. A mask that the user retouched stays."""
+        mask = layout.mask_name(image)
+        if self._ledger.latest(mask).get("retouched"):
+            self.disown(mask)
+        for name in (*layout.names_for(image), layout.crop_name(image)):
+            self._ledger.discard(name)
+        if self._ledger.latest(mask):
+            self._ledger.amend(mask, discarded=True)
+
+    def disown(self, mask: str) -> None:
+        """Treat a retouched mask as the user's own file again, which is never replaced."""
+        self._ledger.amend(mask, sha256="", retouched=False)
+
+
+def describe(found: Segmentation) -> dict[str, Any]:
+    """What the report says about a segmentation."""
+    facts: dict[str, Any] = {"present": found.present, "score": found.score}
+    facts["instances"] = [
+        {"id": each.id, "box": list(each.box), "area": each.area, "confidence": each.confidence}
+        for each in found.instances
+    ]
+    return facts if found.transform is None else facts | {"transform": found.transform.tolist()}
+
+
+def _moment(source: Source) -> dict[str, Any]:
+    values = asdict(source.moment) if source.moment else {}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _transform(facts: dict[str, Any]) -> np.ndarray | None:
+    return np.array(facts["transform"]) if "transform" in facts else None
+
+
+def _soft(found: Segmentation) -> dict[str, Any] | None:
+    if found.soft is None:
+        return None
+    png = base64.b64encode(encode(found.soft.levels, ".png")).decode()
+    return {"box": list(found.soft.box), "png": png}
+
+
+def _decode(png: bytes) -> np.ndarray:
+    return np.asarray(cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_UNCHANGED))

@@ -1,0 +1,155 @@
+"""Each method's learned object as named arrays and header fields, and back."""
+
+from collections.abc import Mapping
+from typing import Any, get_args
+
+import numpy as np
+
+from coseg.alignment.classes import ClassModel
+from coseg.alignment.model import CommonPose, Kind
+from coseg.alignment.rigid import RigidModel
+from coseg.alignment.template import Template
+from coseg.core.arrays import Array
+from coseg.core.colour import BINS
+from coseg.core.method import Learned
+from coseg.objects.lookalikes import ColourSignature
+from coseg.objects.model import Classifier, ObjectModel, SharedObjects
+from coseg.papers.moore2008.method import CongealedStack
+from coseg.papers.rother2006.method import CommonHistogram
+
+Arrays = dict[str, Array]
+_POSE, _MASK, _UPRIGHT = "pose-", "mask-", "upright-"
+
+
+def to_arrays(learned: Learned) -> tuple[dict[str, Any], Arrays]:
+    header: dict[str, Any] = {
+        "method": learned.method,
+        "model": learned.backbone,
+        "things": len(learned.ids),
+        "ids": list(learned.ids),
+        "pick": learned.chosen,
+    }
+    match learned:
+        case SharedObjects():
+            return header, _object_arrays(learned)
+        case CommonPose():
+            return header | {"kind": learned.kind}, _pose_arrays(learned)
+        case CongealedStack():
+            arrays = {"stack": learned.stack, "confidence": learned.confidence}
+            return header, arrays | _prefixed(_POSE, learned.poses)
+        case CommonHistogram():
+            header |= {
+                name: getattr(learned, name) for name in ("features", "energy", "trace", "stopped")
+            }
+            arrays = {"common": learned.common, "words": learned.words}
+            return header, arrays | _prefixed(_MASK, learned.masks)
+    raise TypeError(f"{type(learned)} has no stored form")
+
+
+def from_arrays(header: Mapping[str, Any], arrays: Arrays) -> Learned:
+    """Raises `LookupError`, `TypeError` or `ValueError` if they are damaged."""
+    if not all(np.isfinite(array).all() for array in arrays.values()):
+        raise ValueError("an array holds values that are not finite")
+    # In version 1, objects were numbered by their position.
+    ids = tuple(map(int, header.get("ids", range(1, min(header["things"], 99) + 1))))
+    backbone, chosen = header.get("model"), int(header.get("pick", 1))
+    if chosen not in (ids or (1,)):
+        raise ValueError("its pick is not one of its objects")
+    match header["method"]:
+        case "auto":
+            return _objects(arrays, backbone, ids, chosen)
+        case "align":
+            return _pose(header["kind"], arrays, backbone)
+        case "entropy":
+            stack, confidence = (
+                arrays[name].astype(np.float32) for name in ("stack", "confidence")
+            )
+            return CongealedStack(
+                ids=ids, stack=stack, confidence=confidence, poses=_below(_POSE, arrays)
+            )
+        case "histogram":
+            return CommonHistogram(
+                backbone=backbone,
+                ids=ids,
+                features=header["features"],
+                common=arrays["common"].astype(np.float64),
+                words=arrays["words"],
+                masks=_below(_MASK, arrays),
+                energy=header["energy"],
+                trace=tuple(header["trace"]),
+                stopped=header["stopped"],
+            )
+    raise ValueError(f"there is no method {header['method']!r}")
+
+
+def _object_arrays(learned: SharedObjects) -> Arrays:
+    rows = {
+        "weights": [each.classifier.weights for each in learned.objects],
+        "biases": [each.classifier.bias for each in learned.objects],
+        "signatures": [each.colour_signature.signature for each in learned.objects],
+        "kinships": [each.colour_signature.kinship for each in learned.objects],
+    }
+    return {name: np.array(values, np.float32) for name, values in rows.items()}
+
+
+def _objects(
+    arrays: Arrays, backbone: str | None, ids: tuple[int, ...], chosen: int = 1
+) -> SharedObjects:
+    columns = (
+        arrays[name].astype(np.float32) for name in ("weights", "biases", "signatures", "kinships")
+    )
+    objects = tuple(
+        ObjectModel(
+            id_,
+            Classifier(weights.ravel(), float(bias)),
+            ColourSignature(signature.reshape(BINS), kinship.reshape(BINS)),
+        )
+        for id_, weights, bias, signature, kinship in zip(ids, *columns, strict=True)
+    )
+    return SharedObjects(backbone=backbone, ids=ids, chosen=chosen, objects=objects)
+
+
+def _pose_arrays(learned: CommonPose) -> Arrays:
+    arrays = _object_arrays(learned.objects) | _prefixed(_POSE, learned.poses)
+    if model := learned.rigid or learned.family:
+        arrays |= {"template": model.template.mean, "agreement": model.template.weights}
+    if rigid := learned.rigid:
+        arrays |= {"shape": rigid.shape, "radius": np.array(rigid.radius)}
+    if family := learned.family:
+        arrays |= {"features": family.features, "axes": family.axes, "frame": family.frame}
+    return arrays | (_prefixed(_UPRIGHT, _pose_arrays(learned.upright)) if learned.upright else {})
+
+
+def _pose(kind: Kind, arrays: Arrays, backbone: str | None) -> CommonPose:
+    if kind not in get_args(Kind):
+        raise ValueError(f"there is no kind of alignment called {kind!r}")
+    objects = _objects(arrays, backbone, tuple(range(1, len(arrays["biases"]) + 1)))
+    rigid = family = None
+    if kind != "none":
+        template = Template(
+            *(arrays[name].astype(np.float32) for name in ("template", "agreement"))
+        )
+        if kind in ("class", "turned"):
+            family = ClassModel(arrays["features"], arrays["axes"], template, arrays["frame"])
+        else:
+            rigid = RigidModel(
+                template, arrays["shape"].astype(np.float32), float(arrays["radius"])
+            )
+    return CommonPose(
+        backbone=backbone,
+        ids=() if kind == "none" else (1,),
+        kind=kind,
+        objects=objects,
+        rigid=rigid,
+        poses=_below(_POSE, arrays),
+        family=family,
+        upright=_pose("class", _below(_UPRIGHT, arrays), backbone) if kind == "turned" else None,
+    )
+
+
+def _prefixed(prefix: str, arrays: Mapping[str, Array]) -> Arrays:
+    return {prefix + name: array for name, array in arrays.items()}
+
+
+def _below(prefix: str, arrays: Arrays) -> Arrays:
+    return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
