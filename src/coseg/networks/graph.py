@@ -1,0 +1,78 @@
+"""Writing ONNX graphs, with matrix products in float or in 8 bits."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto, helper, numpy_helper
+
+from coseg.core.arrays import Array
+
+IMAGENET_MEAN = np.array([0.485, 0.456, 0.406])
+IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225])
+_CONTRIB = "com.microsoft"
+_GELU_DEPTH = 0.17  # GELU never goes below minus this.
+
+
+class Graph:
+    """Collects ONNX nodes. Values are known by their names; arrays become constants."""
+
+    def __init__(self, int8: bool) -> None:
+        self._int8 = int8
+        self._inputs: list[Any] = []
+        self._nodes: list[Any] = []
+        self._constants: list[TensorProto] = []
+
+    def input(self, name: str, dtype: type = np.float32) -> str:
+        kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+        self._inputs.append(helper.make_tensor_value_info(name, kind, None))
+        return name
+
+    def op(self, kind: str, *inputs: str | Array, **attributes: Any) -> str:
+        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
+        output = f"value{len(self._nodes)}"
+        self._nodes.append(helper.make_node(kind, names, [output], **attributes))
+        return output
+
+    def reshape(self, value: str, *shape: int) -> str:
+        return self.op("Reshape", value, np.array(shape, np.int64))
+
+    def gelu(self, value: str) -> str:
+        return self.op("Gelu", value, domain=_CONTRIB)
+
+    def attention(self, query: str, key: str, value: str, heads: int) -> str:
+        """All three are (batch, tokens, width)."""
+        return self.op("MultiHeadAttention", query, key, value, domain=_CONTRIB, num_heads=heads)
+
+    def float_linear(self, value: str, matrix: Array, bias: Array) -> str:
+        return self.op("Add", self.op("MatMul", value, matrix), bias)
+
+    def linear(self, value: str, matrix: Array, bias: Array) -> str:
+        if not self._int8:
+            return self.float_linear(value, matrix, bias)
+        steps = np.maximum(np.abs(matrix).max(0), 1e-20) / 127
+        levels = np.round(matrix / steps).astype(np.int8)
+        # Without an explicit zero point, ONNX Runtime 1.23 skips its guard against saturation.
+        zero = np.zeros((), np.int8)
+        return self.op("DynamicQuantizeMatMul", value, levels, steps, zero, bias, domain=_CONTRIB)
+
+    def linear_after_gelu(self, hidden: str, matrix: Array, bias: Array) -> str:
+        """A few tokens fire enormously here, so each token gets an 8-bit range of its own."""
+        peak = self.op("Max", self.op("ReduceMax", hidden, axes=[-1]), np.array([_GELU_DEPTH]))
+        update = self.linear(self.op("Div", hidden, peak), matrix, np.zeros_like(bias))
+        return self.op("Add", self.op("Mul", update, peak), bias)
+
+    def serialise(self, outputs: Mapping[str, str]) -> bytes:
+        named = [helper.make_node("Identity", [value], [name]) for name, value in outputs.items()]
+        declared = [helper.make_tensor_value_info(n, TensorProto.FLOAT, None) for n in outputs]
+        graph = helper.make_graph(
+            self._nodes + named, "coseg", self._inputs, declared, self._constants
+        )
+        opsets = [helper.make_opsetid("", 17), helper.make_opsetid(_CONTRIB, 1)]
+        return helper.make_model(graph, opset_imports=opsets, ir_version=9).SerializeToString()
+
+    def _constant(self, array: Array) -> str:
+        name = f"constant{len(self._constants)}"
+        array = array.astype(np.float32) if array.dtype.kind == "f" else array
+        self._constants.append(numpy_helper.from_array(array, name))
+        return name
