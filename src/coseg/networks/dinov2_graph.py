@@ -10,14 +10,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
 
 from coseg.core.arrays import Array
-
-_CONTRIB = "com.microsoft"
-_IMAGENET_MEAN = np.array([0.485, 0.456, 0.406])
-_IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225])
-_GELU_DEPTH = 0.17  # GELU never goes below minus this.
+from coseg.networks.graph import IMAGENET_DEVIATION, IMAGENET_MEAN, Graph
 
 
 def build_graph(weights: Mapping[str, Array], config: Mapping[str, Any], *, int8: bool) -> bytes:
@@ -28,53 +23,18 @@ def build_graph(weights: Mapping[str, Array], config: Mapping[str, Any], *, int8
     (heads, prefix + patches), that of the class token in the last layer.
     """
     network = _Network(weights, config, int8)
-    stream = network.embed("pixels", "rows", "columns")
+    stream = network.embed(*map(network.input, ("pixels", "rows", "columns")))
     for layer in range(config["num_hidden_layers"]):
         stream, query, key = network.attend(stream, f"encoder.layer.{layer}")
         stream = network.feed_forward(stream, f"encoder.layer.{layer}")
     outputs = {"tokens": network.unrotate(stream), "attention": network.class_attention(query, key)}
-    return network.serialise(["pixels", "rows", "columns"], outputs)
+    return network.serialise(outputs)
 
 
-class _Graph:
-    """Collects ONNX nodes. Values are known by their names; arrays become constants."""
-
-    def __init__(self) -> None:
-        self._nodes: list[Any] = []
-        self._constants: list[TensorProto] = []
-
-    def op(self, kind: str, *inputs: str | Array, **attributes: Any) -> str:
-        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
-        output = f"value{len(self._nodes)}"
-        self._nodes.append(helper.make_node(kind, names, [output], **attributes))
-        return output
-
-    def reshape(self, value: str, *shape: int) -> str:
-        return self.op("Reshape", value, np.array(shape, np.int64))
-
-    def serialise(self, inputs: list[str], outputs: Mapping[str, str]) -> bytes:
-        def declare(names: list[str]) -> list[Any]:
-            return [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in names]
-
-        named = [helper.make_node("Identity", [value], [name]) for name, value in outputs.items()]
-        graph = helper.make_graph(
-            self._nodes + named, "dinov2", declare(inputs), declare(list(outputs)), self._constants
-        )
-        opsets = [helper.make_opsetid("", 17), helper.make_opsetid(_CONTRIB, 1)]
-        return helper.make_model(graph, opset_imports=opsets, ir_version=9).SerializeToString()
-
-    def _constant(self, array: Array) -> str:
-        name = f"constant{len(self._constants)}"
-        array = array.astype(np.float32) if array.dtype.kind == "f" else array
-        self._constants.append(numpy_helper.from_array(array, name))
-        return name
-
-
-class _Network(_Graph):
+class _Network(Graph):
     def __init__(self, weights: Mapping[str, Array], config: Mapping[str, Any], int8: bool) -> None:
-        super().__init__()
+        super().__init__(int8)
         self._weights = weights
-        self._int8 = int8
         self._width = width = config["hidden_size"]
         self._heads = config["num_attention_heads"]
         self._epsilon = config["layer_norm_eps"]
@@ -84,9 +44,9 @@ class _Network(_Graph):
     def embed(self, pixels: str, rows: str, columns: str) -> str:
         weights, width = self._weights, self._width
         filters = weights["embeddings.patch_embeddings.projection.weight"].reshape(width, 3, -1)
-        filters = filters / _IMAGENET_DEVIATION[:, None]
+        filters = filters / IMAGENET_DEVIATION[:, None]
         bias = weights["embeddings.patch_embeddings.projection.bias"]
-        bias = bias - filters.sum(2) @ _IMAGENET_MEAN
+        bias = bias - filters.sum(2) @ IMAGENET_MEAN
         patches = self.op("MatMul", pixels, filters.reshape(width, -1).T / 255 @ self._into_stream)
 
         positions = weights["embeddings.position_embeddings"][0]
@@ -108,20 +68,14 @@ class _Network(_Graph):
             self._read(normed, f"{layer}.norm1", f"{layer}.attention.attention.{part}")
             for part in ("query", "key", "value")
         )
-        mixed = self.op(
-            "MultiHeadAttention", query, key, value, domain=_CONTRIB, num_heads=self._heads
-        )
+        mixed = self.attention(query, key, value, self._heads)
         matrix, bias = self._writer(f"{layer}.attention.output.dense", f"{layer}.layer_scale1")
-        return self.op("Add", stream, self._linear(mixed, matrix, bias)), query, key
+        return self.op("Add", stream, self.linear(mixed, matrix, bias)), query, key
 
     def feed_forward(self, stream: str, layer: str) -> str:
         hidden = self._read(self._norm(stream), f"{layer}.norm2", f"{layer}.mlp.fc1")
-        hidden = self.op("Gelu", hidden, domain=_CONTRIB)
         matrix, bias = self._writer(f"{layer}.mlp.fc2", f"{layer}.layer_scale2")
-        # A few tokens fire enormously here, so each token gets an 8-bit range of its own.
-        peak = self.op("Max", self.op("ReduceMax", hidden, axes=[-1]), np.array([_GELU_DEPTH]))
-        update = self._linear(self.op("Div", hidden, peak), matrix, np.zeros_like(bias))
-        return self.op("Add", stream, self.op("Add", self.op("Mul", update, peak), bias))
+        return self.op("Add", stream, self.linear_after_gelu(self.gelu(hidden), matrix, bias))
 
     def unrotate(self, stream: str) -> str:
         matrix = self._rotation.T * self._weights["layernorm.weight"]
@@ -143,16 +97,9 @@ class _Network(_Graph):
         weights = self._weights
         matrix = weights[f"{linear}.weight"].T
         bias = weights[f"{linear}.bias"] + weights[f"{norm}.bias"] @ matrix
-        return self._linear(normed, (self._rotation.T * weights[f"{norm}.weight"]) @ matrix, bias)
+        return self.linear(normed, (self._rotation.T * weights[f"{norm}.weight"]) @ matrix, bias)
 
     def _writer(self, linear: str, layer_scale: str) -> tuple[Array, Array]:
         into_stream = self._weights[f"{layer_scale}.lambda1"][:, None] * self._into_stream
         matrix, bias = self._weights[f"{linear}.weight"].T, self._weights[f"{linear}.bias"]
         return matrix @ into_stream, bias @ into_stream
-
-    def _linear(self, value: str, matrix: Array, bias: Array) -> str:
-        if not self._int8:
-            return self.op("Add", self.op("MatMul", value, matrix), bias)
-        steps = np.maximum(np.abs(matrix).max(0), 1e-20) / 127
-        levels = np.round(matrix / steps).astype(np.int8)
-        return self.op("DynamicQuantizeMatMul", value, levels, steps, "", bias, domain=_CONTRIB)

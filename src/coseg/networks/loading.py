@@ -1,93 +1,151 @@
-"""Where the deep model comes from: a folder, or the Hugging Face hub by way of two caches."""
+"""Where the networks come from: a folder, or the Hugging Face hub by way of two caches."""
 
 import contextlib
 import json
 import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any, Generic, TypeVar
 
+from coseg.core.arrays import Array
 from coseg.core.errors import ModelError
-from coseg.core.files import file_digest, write_atomically
+from coseg.core.files import file_digest
 from coseg.core.progress import Progress
-from coseg.networks.cache import cache_folder, feature_cache
-from coseg.networks.dinov2 import CPU, Backbone, find_provider
+from coseg.networks.cache import feature_cache
+from coseg.networks.dinov2 import Backbone
+from coseg.networks.hub import CONFIG, DINOV2, SAM2, WEIGHTS, Release, download
+from coseg.networks.network import Network
+from coseg.networks.prepared import GRAPH_VERSION, read_graphs, write_graphs
+from coseg.networks.runtime import CPU, find_provider, short_name
+from coseg.networks.sam import Sam
 
-REPOSITORY = "facebook/dinov2-with-registers-small"
-REVISION = "0d9846e56b43a21fa46d7f3f5070f0506a5795a9"
-IDENTITY = "78e7f952c5af83cf"
-"""The start of the SHA-256 of that revision's weights."""
-_CONFIG, _WEIGHTS = "config.json", "model.safetensors"
-_GRAPH_VERSION = 1  # Raise it when `dinov2.build_graph` changes.
+Loaded = TypeVar("Loaded", bound=Network)
+Weights = Mapping[str, Array]
+Config = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class _Kind(Generic[Loaded]):
+    name: str
+    description: str
+    notice: str
+    release: Release
+    build: Callable[[Weights, Config, bool], dict[str, bytes]]
+    start: Callable[..., Loaded]
+
+
+# The builders import onnx, which is slow to load and not needed once the graphs are cached.
+def _build_dinov2(weights: Weights, config: Config, int8: bool) -> dict[str, bytes]:
+    from coseg.networks.dinov2_graph import build_graph
+
+    return {"backbone": build_graph(weights, config, int8=int8)}
+
+
+def _build_sam(weights: Weights, config: Config, int8: bool) -> dict[str, bytes]:
+    from coseg.networks.sam_decoder_graph import build_decoder
+    from coseg.networks.sam_encoder_graph import build_encoder
+
+    return build_encoder(weights, config, int8=int8) | build_decoder(weights, config, int8=int8)
+
+
+_BACKBONE = _Kind(
+    name="dinov2",
+    description="a small, base or large DINOv2 model",
+    notice="Preparing the model and compiling. This happens once, and takes about a minute.",
+    release=DINOV2,
+    build=_build_dinov2,
+    start=lambda graphs, **names: Backbone(graphs["backbone"], **names),
+)
+_SAM = _Kind(
+    name="sam2",
+    description="a SAM 2.1 model",
+    notice="Preparing the outline model. This happens once.",
+    release=SAM2,
+    build=_build_sam,
+    start=Sam,
+)
 _LOADING = threading.Lock()
-_loaded: dict[object, Backbone] = {}
+_loaded: dict[str, tuple[object, Any]] = {}
 
 
 def load_backbone(folder: Path | None, device: str, progress: Progress | None = None) -> Backbone:
-    """The model in `folder`, or else the default one, ready to run on the device."""
+    """The DINOv2 model in `folder`, or else the default one, ready to run on the device."""
+    return _shared(_BACKBONE, folder, device, progress, load_backbone)
+
+
+def load_sam(folder: Path | None, device: str, progress: Progress | None = None) -> Sam | None:
+    """The SAM model in `folder`/sam2, or else the default one. None if the folder has none."""
+    if folder is not None and folder.is_dir() and not (folder / SAM2.subfolder).exists():
+        return None
+    return _shared(_SAM, folder, device, progress, _required_sam)
+
+
+def _required_sam(folder: Path | None, device: str) -> Sam:
+    """A worker whose folder lacks SAM must not go on without it."""
+    return _shared(_SAM, folder, device, None, _required_sam)
+
+
+def _shared(
+    kind: _Kind[Loaded],
+    root: Path | None,
+    device: str,
+    progress: Progress | None,
+    loader: Callable[[Path | None, str], Loaded],
+) -> Loaded:
+    """A process keeps the last network of each kind, until its files change."""
     provider = find_provider(device)
-    if folder is not None and not all((folder / name).is_file() for name in (_CONFIG, _WEIGHTS)):
+    root = root and root.absolute()
+    folder = root and root / kind.release.subfolder
+    files = [folder / CONFIG, folder / WEIGHTS] if folder else []
+    if not all(file.is_file() for file in files):
         raise ModelError(
-            f"The model folder {folder} must hold {_CONFIG} and {_WEIGHTS} of a DINOv2 model, "
-            f"such as those at https://huggingface.co/{REPOSITORY}"
+            f"The model folder {folder} must hold {CONFIG} and {WEIGHTS} of {kind.description}, "
+            f"such as those at {kind.release.address}"
         )
-    folder = folder and folder.absolute()
-    key = (folder, folder and (folder / _WEIGHTS).stat().st_ctime_ns, provider)
+    key = (folder, [(file.stat().st_ctime_ns, file.stat().st_mtime_ns) for file in files], provider)
     with _LOADING:
-        if key not in _loaded:
-            _loaded.clear()
-            _loaded[key] = _load(folder, provider, progress or Progress(False))
-        backbone = _loaded[key]
-    backbone.loader = partial(load_backbone, folder, device)
-    return backbone.remembering(feature_cache(), _graph_name(backbone.identity, provider))
+        if kind.name not in _loaded or _loaded[kind.name][0] != key:
+            _loaded.pop(kind.name, None)
+            _loaded[kind.name] = key, _load(kind, folder, provider, progress or Progress(False))
+        network: Loaded = _loaded[kind.name][1].remembering(feature_cache())
+    network.loader = partial(loader, root, device)
+    return network
 
 
-def download() -> Path:
-    """The folder of the default model, fetched with a progress bar unless the hub has cached it."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    for name in (_CONFIG, _WEIGHTS):
-        path = try_to_load_from_cache(REPOSITORY, name, revision=REVISION)
+def _load(kind: _Kind[Loaded], folder: Path | None, provider: str, progress: Progress) -> Loaded:
+    weights, config = kind.release.weights_sha256, kind.release.config_sha256
+    if folder is not None:
         try:
-            if not isinstance(path, str):
-                path = hf_hub_download(REPOSITORY, name, revision=REVISION)
-        except Exception as error:  # Its HTTP client's errors come through unwrapped.
-            raise ModelError(
-                f"Could not download the model ({type(error).__name__}). Connect to the internet "
-                f"once, or fetch {_CONFIG} and {_WEIGHTS} (88 MB) from "
-                f"https://huggingface.co/{REPOSITORY} into a folder and pass --model FOLDER. "
-                "--method histogram needs no model."
-            ) from error
-    return Path(str(path)).parent
-
-
-def _load(folder: Path | None, provider: str, progress: Progress) -> Backbone:
-    identity = IDENTITY if folder is None else file_digest(folder / _WEIGHTS)[:16]
-    cached = cache_folder() / _graph_name(identity, provider)
+            weights, config = file_digest(folder / WEIGHTS), file_digest(folder / CONFIG)
+        except OSError as error:
+            raise ModelError(f"The model in {folder} cannot be read ({error}).") from error
+    int8 = provider == CPU
+    name = f"{kind.name}-{weights[:16]}-{config[:8]}-{'int8' if int8 else 'float'}-v{GRAPH_VERSION}"
+    variant = f"{name}-{short_name(provider)}"
+    start = partial(kind.start, identity=weights[:16], variant=variant, provider=provider)
     # ONNX Runtime's errors share no base class. A missing or damaged graph is built again.
     with contextlib.suppress(Exception):
-        return Backbone(cached.read_bytes(), identity=identity, provider=provider)
-    progress.say("Preparing the model and compiling. This happens once, and takes about a minute.")
-    graph = _build(folder or download(), int8=provider == CPU)
-    with contextlib.suppress(OSError):  # A read-only home only costs time.
-        write_atomically(cached, graph)
-    return Backbone(graph, identity=identity, provider=provider)
+        return start(read_graphs(name))
+    folder = folder or download(kind.release, progress)
+    progress.say(kind.notice)
+    try:
+        graphs = _build(kind, folder, int8)
+        network = start(graphs)
+    except (ModelError, MemoryError, ImportError):
+        raise
+    except Exception as error:
+        raise ModelError(
+            f"{folder} does not hold {kind.description} as transformers saves it "
+            f"({type(error).__name__}: {error})."
+        ) from error
+    write_graphs(name, graphs)
+    return network
 
 
-def _graph_name(identity: str, provider: str) -> str:
-    return f"{identity}-{'int8' if provider == CPU else 'float'}-v{_GRAPH_VERSION}.onnx"
-
-
-def _build(folder: Path, int8: bool) -> bytes:
-    from safetensors import SafetensorError
+def _build(kind: _Kind[Loaded], folder: Path, int8: bool) -> dict[str, bytes]:
     from safetensors.numpy import load_file
 
-    from coseg.networks.dinov2_graph import build_graph
-
-    try:
-        config = json.loads((folder / _CONFIG).read_bytes())
-        return build_graph(load_file(folder / _WEIGHTS), config, int8=int8)
-    except (KeyError, TypeError, ValueError, OSError, SafetensorError) as error:
-        raise ModelError(
-            f"{folder} does not hold a small, base or large DINOv2 model as transformers saves "
-            f"it ({type(error).__name__}: {error})."
-        ) from error
+    config = json.loads((folder / CONFIG).read_bytes())
+    return kind.build(load_file(folder / WEIGHTS), config, int8)
