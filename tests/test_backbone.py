@@ -24,7 +24,7 @@ from coseg.core.errors import ModelError
 from coseg.core.progress import Progress
 from coseg.networks import loading as model
 from coseg.networks.cache import cache_folder
-from coseg.networks.dinov2 import Backbone, grid_shape
+from coseg.networks.dinov2 import Dinov2, grid_shape
 from coseg.networks.dinov2_graph import build_graph
 from coseg.networks.hub import DINOV2, download
 from coseg.networks.prepared import GRAPH_VERSION, read_graphs
@@ -37,7 +37,7 @@ def exact():
     folder = download(DINOV2)
     config = json.loads((folder / "config.json").read_text())
     graph = build_graph(load_file(folder / "model.safetensors"), config, int8=False)
-    return Backbone(graph, identity="exact").describe(IMAGE, 600)
+    return Dinov2(graph, identity="exact").describe(IMAGE, 600)
 
 
 @pytest.fixture

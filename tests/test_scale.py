@@ -16,7 +16,7 @@ import coseg
 from coseg.core import workers
 from coseg.core.errors import ClusterError
 from coseg.networks.cache import ArrayCache
-from coseg.networks.dinov2 import Backbone
+from coseg.networks.dinov2 import Dinov2
 
 
 @pytest.fixture(scope="module")
@@ -79,8 +79,8 @@ def test_cached_features_give_the_same_masks(scenes, learned, tmp_path, monkeypa
     monkeypatch.setenv("COSEG_CACHE_MB", "100")
     coseg.cosegment(scenes[0])
     next(tmp_path.glob("features/*")).write_bytes(b"torn")
-    runs, run = [], Backbone._run
-    monkeypatch.setattr(Backbone, "_run", lambda *a: runs.append(a[2]) or run(*a))
+    runs, run = [], Dinov2._run
+    monkeypatch.setattr(Dinov2, "_run", lambda *a: runs.append(a[2]) or run(*a))
     assert all(map(np.array_equal, coseg.cosegment(scenes[0]).masks, learned.masks))
     assert len(runs) == 1
 

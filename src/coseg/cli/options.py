@@ -45,7 +45,11 @@ Strokes = Annotated[
     Path | None, _in("Guidance", "Green (object) and red strokes, named like their images.", "DIR")
 ]
 Boxes = Annotated[
-    list[str] | None, _in("Guidance", "A box around the object. Repeatable.", "NAME:X0,Y0,X1,Y1")
+    list[str] | None, _in("Guidance", "A box around one object. Repeatable.", "NAME:X0,Y0,X1,Y1")
+]
+Points = Annotated[
+    list[str] | None,
+    _in("Guidance", "A click on the object, or off it. Repeatable.", "NAME:X,Y[,off]"),
 ]
 Object = Annotated[Path | None, _in("Guidance", "Apply an object.npz from an earlier run.", "FILE")]
 Pick = Annotated[int | None, _in("Guidance", "Take a runner-up, by its number in the report.", "N")]

@@ -1,15 +1,18 @@
 """What a user says about one picture: as arrays, and as the editor's strokes and boxes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
 
 from coseg.core.arrays import Array, Mask, Shape
-from coseg.core.resize import Box, Window, resize_mask, touched
+from coseg.core.resize import Box, Window, box_of, resize_mask, touched
 
 OBJECT, BACKGROUND = 1, 2
 _SUBPIXEL_BITS = 4
+
+Click = tuple[int, int, bool]
+"""A pixel's column and row, and whether it is on the object."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,10 @@ class Guidance:
     """The object lies inside; the rest of the picture is transparent."""
     instances: Array | None = None
     """The example's own instance numbers, if it is a label image. Only kept at full size."""
+    frames: Array = field(default_factory=lambda: np.zeros((0, 4)))
+    """The boxes one by one, as x0, y0, x1, y1 in shares of the width and height."""
+    clicks: Array = field(default_factory=lambda: np.zeros((0, 3)))
+    """x and y in the same shares, and 1 on the object or 0 off it. Each is in `strokes` too."""
 
     @property
     def layers(self) -> tuple[Array | None, ...]:
@@ -45,7 +52,13 @@ class Guidance:
         return any(part is not None for part in (self.example, self.strokes, self.boxes))
 
     def cropped(self, window: Window) -> "Guidance":
-        return Guidance(*(None if part is None else part[window] for part in self.layers))
+        example, strokes, boxes, opaque = (None if a is None else a[window] for a in self.layers)
+        frames, clicks = self.frames, self.clicks
+        if (full := self.boxes if self.strokes is None else self.strokes) is not None:
+            start, stop = np.reshape(box_of(window), (2, 2)) / full.shape[::-1]
+            frames = (frames - np.tile(start, 2)) / np.tile(stop - start, 2)
+            clicks = (clicks - [*start, 0]) / [*(stop - start), 1]
+        return Guidance(example, strokes, boxes, opaque, frames=frames, clicks=clicks)
 
     def resized(self, shape: Shape) -> "Guidance":
         """Strokes survive any shrinking, except where both kinds fall on one pixel."""
@@ -57,7 +70,7 @@ class Guidance:
             None if mask is None else resize_mask(mask, shape)
             for mask in (self.example, self.boxes, self.opaque)
         )
-        return Guidance(example, strokes, boxes, opaque)
+        return Guidance(example, strokes, boxes, opaque, frames=self.frames, clicks=self.clicks)
 
     def enforce(self, values: Array, inside: float = True, outside: float = False) -> Array:
         """Overwrite, in place, the pixels that the guidance decides. Later rules win."""
@@ -82,7 +95,17 @@ class Guidance:
         inside = np.zeros(shape, bool) if self.boxes is None else self.boxes.copy()
         for left, top, right, bottom in boxes:
             inside[max(top, 0) : bottom, max(left, 0) : right] = True
-        return replace(self, boxes=inside)
+        frames = np.clip(np.divide(boxes, shape[::-1] * 2), 0, 1)
+        return replace(self, boxes=inside, frames=np.vstack([self.frames, frames]))
+
+    def with_clicks(self, clicks: tuple[Click, ...], shape: Shape) -> "Guidance":
+        if not clicks:
+            return self
+        strokes = np.zeros(shape, np.uint8) if self.strokes is None else self.strokes.copy()
+        for x, y, is_on in clicks:
+            strokes[y, x] = OBJECT if is_on else BACKGROUND
+        shares = np.add(clicks, [0.5, 0.5, 0]) / [shape[1], shape[0], 1]
+        return replace(self, strokes=strokes, clicks=np.vstack([self.clicks, shares]))
 
     def with_lines(self, lines: tuple["Stroke", ...], shape: Shape) -> "Guidance":
         if not lines:

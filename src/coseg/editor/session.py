@@ -21,7 +21,7 @@ from coseg.exports.options import ExportOptions
 from coseg.objects.looks import Looks
 from coseg.objects.model import SharedObjects
 from coseg.outlines.finish import Outline, finish
-from coseg.reading.guidance import Boxes, PerImage, attach_guidance
+from coseg.reading.guidance import Boxes, PerImage, Points, attach_guidance
 from coseg.reading.masks import encode_mask
 from coseg.reading.sources import ImageLike, PathLike, Source, collect, named_paths
 from coseg.tasks.recipe import Recipe
@@ -72,6 +72,7 @@ class Session:
         examples: PerImage | None = None,
         strokes: PerImage | None = None,
         box: Boxes | None = None,
+        point: Points | None = None,
         quality: choices.Quality = "balanced",
         model: PathLike | None = None,
         device: str = "cpu",
@@ -80,7 +81,7 @@ class Session:
     ) -> None:
         self.output, named = Path(output), named_paths(examples, strokes)
         collection = collect(images, skip=named)
-        attach_guidance(collection.sources, examples, strokes, box)
+        attach_guidance(collection.sources, examples, strokes, box, point)
         self.run = run = Run(
             "segment",
             collection,

@@ -1,12 +1,12 @@
 """Patch features from DINOv2, on ONNX Runtime."""
 
-from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 from PIL import Image
 
 from coseg.core.arrays import Array, Rgb, Shape, unit
+from coseg.networks.backbone import Patches
 from coseg.networks.network import Network
 from coseg.networks.runtime import CPU, Session
 
@@ -15,27 +15,7 @@ _POSITION_TABLE_SIDE = 37
 _LEVELS = 32767
 
 
-@dataclass(frozen=True)
-class Patches:
-    """An image as the network sees it: a grid of patches that covers it exactly."""
-
-    features: Array
-    """(rows, columns, width) unit vectors."""
-    attention: Array
-    """(rows, columns): where the class token looks. It sums to 1."""
-    summary: Array
-    """(width,) unit vector: the class token."""
-
-    @property
-    def shape(self) -> Shape:
-        return self.features.shape[:2]
-
-    @property
-    def flat(self) -> Array:
-        return self.features.reshape(-1, self.features.shape[-1])
-
-
-class Backbone(Network):
+class Dinov2(Network):
     """Runs a graph from `dinov2_graph.build_graph`. Threads may share one instance."""
 
     def __init__(
@@ -57,6 +37,9 @@ class Backbone(Network):
             attention=(values[1:, -1] ** 2 / (values[1:, -1] ** 2).sum()).reshape(rows, columns),
             summary=unit(values[0, :-1]),
         )
+
+    def side_for(self, patches: int) -> int:
+        return patches * PATCH
 
     def _run(self, image: Rgb, rows: int, columns: int) -> Array:
         """A 16-bit row for the class token and each patch: features, then the root of attention."""

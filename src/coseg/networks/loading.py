@@ -14,7 +14,7 @@ from coseg.core.errors import ModelError
 from coseg.core.files import file_digest
 from coseg.core.progress import Progress
 from coseg.networks.cache import feature_cache
-from coseg.networks.dinov2 import Backbone
+from coseg.networks.dinov2 import Dinov2
 from coseg.networks.hub import CONFIG, DINOV2, SAM2, WEIGHTS, Release, download
 from coseg.networks.network import Network
 from coseg.networks.prepared import GRAPH_VERSION, read_graphs, write_graphs
@@ -56,7 +56,7 @@ _BACKBONE = _Kind(
     notice="Preparing the model and compiling. This happens once, and takes about a minute.",
     release=DINOV2,
     build=_build_dinov2,
-    start=lambda graphs, **names: Backbone(graphs["backbone"], **names),
+    start=lambda graphs, **names: Dinov2(graphs["backbone"], **names),
 )
 _SAM = _Kind(
     name="sam2",
@@ -70,7 +70,7 @@ _LOADING = threading.Lock()
 _loaded: dict[str, tuple[object, Any]] = {}
 
 
-def load_backbone(folder: Path | None, device: str, progress: Progress | None = None) -> Backbone:
+def load_backbone(folder: Path | None, device: str, progress: Progress | None = None) -> Dinov2:
     """The DINOv2 model in `folder`, or else the default one, ready to run on the device."""
     return _shared(_BACKBONE, folder, device, progress, load_backbone)
 

@@ -11,7 +11,7 @@ import numpy as np
 from coseg.core.arrays import Array, Shape
 from coseg.core.errors import ReadError, UsageError
 from coseg.core.files import digest
-from coseg.core.guidance import Guidance, Marks
+from coseg.core.guidance import Click, Guidance, Marks
 from coseg.core.picture import Picture
 from coseg.core.poses import similarity
 from coseg.core.resize import Box, rescaling
@@ -23,6 +23,9 @@ from coseg.reading.sources import ImageLike, PathLike, Source, find_images
 PerImage = PathLike | Mapping[Any, ImageLike] | Sequence[ImageLike | None]
 """A folder of files named like their images, a mapping from name or index, or one per image."""
 Boxes = str | Sequence[str] | Mapping[Any, Box | Sequence[Box]]
+Point = tuple[float, float] | tuple[float, float, bool | str]
+"""x, y and, for a click off the object, False or "off"."""
+Points = str | Sequence[str] | Mapping[Any, Point | Sequence[Point]]
 KeyPoints = PathLike | Mapping[Any, Sequence[float]] | Sequence[Sequence[float] | None]
 
 
@@ -33,6 +36,7 @@ class LazyGuidance:
     example: Source | None = None
     strokes: Source | None = None
     boxes: tuple[Box, ...] = ()
+    clicks: tuple[Click, ...] = ()
     pose: Array | None = None
     marks: Marks = field(default_factory=Marks)
     """From the journal. They come on top of the rest."""
@@ -45,7 +49,7 @@ class LazyGuidance:
 
     @property
     def given(self) -> bool:
-        return bool(self.layers or self.boxes or self.marks)
+        return bool(self.layers or self.boxes or self.clicks or self.marks)
 
     @property
     def key(self) -> str | None:
@@ -53,7 +57,7 @@ class LazyGuidance:
             return None
         layers = [layer and layer.digest for layer in (self.example, self.strokes)]
         pose = None if self.pose is None else self.pose.tolist()
-        return digest(layers, sorted(self.boxes), pose, self.marks)
+        return digest(layers, sorted(self.boxes), self.clicks, pose, self.marks)
 
     def applied_to(self, picture: Picture, shape: Shape) -> Picture:
         """`shape` is the image's full size. The picture may be smaller."""
@@ -77,7 +81,8 @@ class LazyGuidance:
             with self.strokes.open() as image:
                 strokes = strokes_from(image, self.strokes.label)
             guidance = replace(guidance, strokes=strokes if strokes.any() else None)
-        return guidance.with_boxes(self.boxes + marks.boxes, shape).with_lines(marks.strokes, shape)
+        guidance = guidance.with_boxes(self.boxes + marks.boxes, shape)
+        return guidance.with_clicks(self.clicks, shape).with_lines(marks.strokes, shape)
 
 
 def _example(source: Source) -> Guidance:
@@ -95,6 +100,7 @@ def attach_guidance(
     examples: PerImage | None = None,
     strokes: PerImage | None = None,
     box: Boxes | None = None,
+    point: Points | None = None,
 ) -> None:
     names = Names(sources)
     for kind, given in (("example", examples), ("strokes", strokes)):
@@ -109,6 +115,9 @@ def attach_guidance(
     for name, corners in _boxes(box):
         source = sources[names.index(name, f"The box for {name}")]
         source.guidance = replace(guidance_of(source), boxes=(*guidance_of(source).boxes, corners))
+    for name, click in _clicks(point):
+        source = sources[names.index(name, f"The point for {name}")]
+        source.guidance = replace(guidance_of(source), clicks=(*guidance_of(source).clicks, click))
     for source in sources:
         if source.guidance:
             _check(source, source.guidance)
@@ -196,6 +205,34 @@ def _boxes(given: Boxes | None) -> Iterator[tuple[object, Box]]:
             yield name, (left, top, right, bottom)
 
 
+def _clicks(given: Points | None) -> Iterator[tuple[object, Click]]:
+    for entry in [given] if isinstance(given, str) else given or ():
+        try:
+            if isinstance(given, Mapping):
+                name, value = entry, given[entry]
+                points: Any = value if not len(value) or np.iterable(value[0]) else [value]
+            else:
+                name, numbers = entry.rsplit(":", 1)
+                points = [numbers.split(",")]
+            clicks = [_click(*point) for point in points]
+        except (ValueError, OverflowError, AttributeError, TypeError, KeyError) as error:
+            raise UsageError(
+                f"Cannot read the point {entry!r}. Write NAME:X,Y or NAME:X,Y,off, "
+                "as in cat.jpg:150,200"
+            ) from error
+        for click in clicks:
+            yield name, click
+
+
+def _click(x: float | str, y: float | str, side: bool | str = True) -> Click:
+    sides = {"on": True, "off": False, True: True, False: False}
+    return (
+        round(float(x)),
+        round(float(y)),
+        sides[side.strip().lower() if isinstance(side, str) else side],
+    )
+
+
 def _check(source: Source, guidance: LazyGuidance) -> None:
     name = source.name
     try:
@@ -212,6 +249,9 @@ def _check(source: Source, guidance: LazyGuidance) -> None:
                     f"The box {left},{top},{right},{bottom} holds no pixel of {name}, which is "
                     f"{width}x{height}. Give the top left corner, then the bottom right."
                 )
+        for x, y, _ in guidance.clicks:
+            if not (0 <= x < width and 0 <= y < height):
+                raise UsageError(f"The point {x},{y} is off {name}, which is {width}x{height}.")
         guidance.read(source.shape)
     except ReadError as error:
         raise UsageError(f"The guidance for {name} cannot be used. {error}") from error

@@ -111,6 +111,8 @@ class Source:
         """Without the guidance. If only so many `pixels` are needed, it may be decoded smaller."""
         with self.open() as image:
             rgb, opaque = images.as_displayed(image)
+        if pixels is None:
+            self.shape = rgb.shape[:2]
         return Picture(rgb, Guidance(opaque=opaque))
 
     def guide(self, picture: Picture) -> Picture:

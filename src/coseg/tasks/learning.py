@@ -24,6 +24,8 @@ def obtain_object(
 ) -> Lesson:
     """A run on part of a folder's pictures keeps the folder's object, unless it brings guidance."""
     workspace = run.workspace
+    if not method.sample_size:
+        return applied(ObjectFile(method.learn([], map_, Earlier())), method, pick)
     if given is None and workspace and workspace.others and not run.brings_guidance:
         old = saved_object(workspace)
         is_alike = all(

@@ -18,7 +18,7 @@ from coseg.core.progress import Progress
 from coseg.core.resize import Box
 from coseg.core.segmentation import Segmentation
 from coseg.outlines.matte import soft_edge
-from coseg.reading.guidance import attach_guidance
+from coseg.reading.guidance import Point, attach_guidance
 from coseg.reading.sources import ImageLike, PathLike, Source
 from coseg.tasks.recipe import Recipe
 from coseg.workspace.object_file import ObjectFile, read_object
@@ -56,13 +56,15 @@ class Model:
         example: ImageLike | None = None,
         strokes: ImageLike | None = None,
         box: Box | Sequence[Box] | None = None,
+        point: Point | Sequence[Point] | None = None,
     ) -> Segmentation:
         """Find the object in a file, an RGB array or a PIL image. Threads may share a model.
 
-        example, strokes, box: guidance for this picture alone. The model does not change.
+        example, strokes, box, point: guidance for this picture alone. The model does not change.
         """
         source = Source.of(image, "the image")
-        attach_guidance([source], [example], [strokes], None if box is None else {0: box})
+        boxes, points = (None if given is None else {0: given} for given in (box, point))
+        attach_guidance([source], [example], [strokes], boxes, points)  # type: ignore[arg-type]
         with threadpool_limits(1, "blas"):  # As in a run, so that the masks are the same.
             found = self._method.predict(self.file.learned, source.read())
         return presented(found, source, self.label)

@@ -12,6 +12,7 @@ from coseg.core.method import Learned, Method
 from coseg.core.progress import Progress
 from coseg.networks.backbone import Backbone
 from coseg.networks.loading import load_backbone
+from coseg.objects.each import EachMethod
 from coseg.objects.method import ObjectMethod
 from coseg.objects.settings import QUALITIES
 from coseg.outlines.colour import ColourOutliner
@@ -28,7 +29,7 @@ _HISTOGRAM_OPTIONS = ("features", "solver", "divergence", "background_penalty")
 @dataclass(frozen=True)
 class Recipe:
     method: str = "auto"
-    """As a stored object names it: auto, histogram, align or entropy."""
+    """As a stored object names it: auto, each, histogram, align or entropy."""
     quality: choices.Quality = "balanced"
     model: PathLike | None = None
     device: str = "cpu"
@@ -61,6 +62,8 @@ class Recipe:
                 return self.histogram_method(progress)
             case "entropy":
                 return EntropyMethod()
+            case "each":
+                return EachMethod(self.object_method(progress))
             case "align":
                 return AlignMethod(self.object_method(progress))
         return self.object_method(progress)

@@ -1,6 +1,5 @@
 """The pictures that an object is learned from. Neither names nor positions decide which."""
 
-import math
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -53,12 +52,10 @@ class Sample:
         return _distinct(pictures) + _distinct(guided)
 
     def _reserve(self, source: Source) -> None:
-        with suppress(ReadError):
-            if (
-                source.name not in self._overviews
-                and (pixels := math.prod(source.shape)) <= self._room
-            ):
-                self._whole[source.name], self._room = None, self._room - pixels
+        if source.name not in self._overviews:
+            with suppress(ReadError), source.open() as image:
+                if (pixels := image.width * image.height) <= self._room:
+                    self._whole[source.name], self._room = None, self._room - pixels
 
     def _overview(self, source: Source) -> Picture | ReadError:
         try:

@@ -14,7 +14,7 @@ from coseg.core.progress import Progress
 from coseg.core.resize import Box
 from coseg.core.workers import Map, batch_map, parallel_map
 from coseg.objects.model import SharedObjects
-from coseg.reading.guidance import Boxes, PerImage, attach_guidance
+from coseg.reading.guidance import Boxes, PerImage, Point, Points, attach_guidance
 from coseg.reading.sources import ImageLike, PathLike, Source, collect, named_paths
 from coseg.reports.page import Card, render_search
 from coseg.reports.previews import preview
@@ -89,12 +89,13 @@ class Index:
         example: ImageLike | None = None,
         strokes: ImageLike | None = None,
         box: Box | None = None,
+        point: Point | Sequence[Point] | None = None,
         object: PathLike | Model | None = None,
         pick: int | None = None,
     ) -> list[Hit]:
         """The `top` pictures for one query, best first.
 
-        example, strokes, box: a mask, strokes or (x0, y0, x1, y1) that says which object is meant.
+        example, strokes, box, point: guidance that says which object is meant.
         object, pick: an object.npz, or `result.object`, in place of a picture.
         """
         if (query is None) == (object is None):
@@ -105,6 +106,7 @@ class Index:
             examples=None if example is None else {0: example},
             strokes=None if strokes is None else {0: strokes},
             box=None if box is None else {0: box},
+            point=None if point is None else {0: point},
             object=object,
             pick=pick,
         )
@@ -118,6 +120,7 @@ class Index:
         examples: PerImage | None = None,
         strokes: PerImage | None = None,
         box: Boxes | None = None,
+        point: Points | None = None,
         object: PathLike | Model | None = None,
         pick: int | None = None,
         output: PathLike | None = None,
@@ -126,10 +129,10 @@ class Index:
         queries = list(queries)
         if top < 1:
             raise UsageError(f"`top=` must be at least 1; got {top}.")
-        if not queries and (object is None or examples or strokes or box):
+        if not queries and (object is None or examples or strokes or box or point):
             raise UsageError("Give a picture to search for, or `object=` by itself.")
         sources = collect(queries, named_paths(examples, strokes)).sources if queries else []
-        attach_guidance(sources, examples, strokes, box)
+        attach_guidance(sources, examples, strokes, box, point)
         ledger = None if output is None else Ledger(Path(output))
         if ledger:
             ledger.check([PAGE])

@@ -9,7 +9,7 @@ from coseg.core.choices import check_choice
 from coseg.core.errors import UnreadableWarning
 from coseg.core.segmentation import DEFAULT_LABEL
 from coseg.exports.options import ExportOptions
-from coseg.reading.guidance import Boxes, PerImage, attach_guidance
+from coseg.reading.guidance import Boxes, PerImage, Points, attach_guidance
 from coseg.reading.sources import ImageLike, PathLike, collect, named_paths
 from coseg.tasks.learning import obtain_object
 from coseg.tasks.model import Model, given_object
@@ -25,8 +25,10 @@ def cosegment(
     examples: PerImage | None = None,
     strokes: PerImage | None = None,
     box: Boxes | None = None,
+    point: Points | None = None,
     object: PathLike | Model | None = None,
     pick: int | None = None,
+    each: bool = False,
     method: choices.SegmentMethod | None = None,
     features: choices.Features | None = None,
     quality: choices.Quality = "balanced",
@@ -48,8 +50,10 @@ def cosegment(
     examples, strokes: a folder of files named like their images, or a mapping from an image's
         name or index to a path, an array or a PIL image. Strokes hold 1 (object) and 2 (not).
     box: "NAME:X0,Y0,X1,Y1", a list of those, or a mapping from name or index to (x0, y0, x1, y1).
+    point: "NAME:X,Y" or "NAME:X,Y,off", a list of those, or a mapping to (x, y) or (x, y, False).
     object: a `Model` or its file, to apply without learning.
     pick: the number of one of the objects that the group has in common.
+    each: take each picture by itself, as is done with a single one.
     method: "auto", or "histogram" for the energy of Rother et al. 2006 alone, which takes
         `features`, `solver`, `divergence` and `background_penalty`.
     quality: the trade between speed and accuracy.
@@ -60,7 +64,7 @@ def cosegment(
     """
     named = named_paths(examples, strokes, object)
     collection = collect(images, skip=named)
-    attach_guidance(collection.sources, examples, strokes, box)
+    attach_guidance(collection.sources, examples, strokes, box, point)
     run = Run(
         "segment",
         collection,
@@ -71,9 +75,14 @@ def cosegment(
         overwrite=overwrite,
         progress=progress,
     )
-    given = given_object(object, {"auto": "auto", "histogram": "histogram"}, method)
+    check_choice("method", method or "auto", choices.SegmentMethod)
+    given = given_object(object, {name: name for name in ("auto", "histogram", "each")}, method)
     name = method or (given.learned.method if given else "auto")
-    check_choice("method", name, choices.SegmentMethod)
+    if each and (name == "histogram" or (given and name != "each")):
+        raise UsageError(
+            "`each=True` learns nothing from the group, so it takes no `object=` or `method=`."
+        )
+    name = "each" if each else name
     recipe = Recipe(name, quality, model, device, features, solver, divergence, background_penalty)
     recipe = recipe.applying(given.learned) if given else recipe
     chosen = recipe.build(run.progress)
@@ -90,6 +99,7 @@ def learn(
     examples: PerImage | None = None,
     strokes: PerImage | None = None,
     box: Boxes | None = None,
+    point: Points | None = None,
     pick: int | None = None,
     label: str = DEFAULT_LABEL,
     method: choices.SegmentMethod = "auto",
@@ -106,7 +116,7 @@ def learn(
     """
     check_choice("method", method, choices.SegmentMethod)
     collection = collect(images, skip=named_paths(examples, strokes))
-    attach_guidance(collection.sources, examples, strokes, box)
+    attach_guidance(collection.sources, examples, strokes, box, point)
     run = Run(
         "segment", collection, None, export_options=ExportOptions(label=label), progress=progress
     )

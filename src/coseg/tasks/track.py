@@ -17,7 +17,7 @@ from coseg.exports.options import ExportOptions
 from coseg.papers.rother2006.settings import HistogramSettings
 from coseg.papers.rother2006.tracker import TrimapTracker
 from coseg.reading.clips import open_clip
-from coseg.reading.guidance import Boxes, PerImage, attach_guidance, guidance_of
+from coseg.reading.guidance import Boxes, PerImage, Points, attach_guidance, guidance_of
 from coseg.reading.sources import ImageLike, PathLike, named_paths
 from coseg.tasks.learning import applied, learn_from
 from coseg.tasks.model import Model, given_object
@@ -46,6 +46,7 @@ def track(
     examples: PerImage | None = None,
     strokes: PerImage | None = None,
     box: Boxes | None = None,
+    point: Points | None = None,
     object: PathLike | Model | None = None,
     pick: int | None = None,
     method: choices.SegmentMethod = "auto",
@@ -71,7 +72,7 @@ def track(
         raise missing_extra("Video", "video")
     named = named_paths(examples, strokes, object)
     clip = open_clip(video, named)
-    attach_guidance(clip.sources, examples, strokes, box)
+    attach_guidance(clip.sources, examples, strokes, box, point)
     run = Run(
         "track",
         clip,

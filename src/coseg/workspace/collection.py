@@ -56,7 +56,8 @@ def departed(collection: Collection, old: Mapping[str, str]) -> dict[str, Source
     missing = [name for name in old if name not in names and not (root and (root / name).exists())]
     if not missing:
         return {}
-    renamed = by_content([source for source in collection.sources if source.name not in old])
+    contents = by_content(collection.sources).items()
+    renamed = {sha256: source for sha256, source in contents if old.get(source.name) != sha256}
     searched = {folder.resolve() for folder in collection.searched}
     return {
         name: renamed.get(old[name])

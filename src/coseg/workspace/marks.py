@@ -34,6 +34,9 @@ class Owners:
             self._found[image, sha256] = named if is_same else self._by_content.get(sha256)
         return self._found[image, sha256]
 
+    def exists(self, image: str) -> bool:
+        return image in self._by_name and self._by_name[image].key is not None
+
     def of_action(self, action: "Action") -> Source | None:
         subject = _on_picture(action)
         return self.of(str(subject.image), subject.sha256, subject.pixels) if subject else None

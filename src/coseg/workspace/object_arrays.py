@@ -12,6 +12,7 @@ from coseg.alignment.template import Template
 from coseg.core.arrays import Array
 from coseg.core.colour import BINS
 from coseg.core.method import Learned
+from coseg.objects.each import NothingShared
 from coseg.objects.lookalikes import ColourSignature
 from coseg.objects.model import Classifier, ObjectModel, SharedObjects
 from coseg.papers.moore2008.method import CongealedStack
@@ -32,6 +33,8 @@ def to_arrays(learned: Learned) -> tuple[dict[str, Any], Arrays]:
     match learned:
         case SharedObjects():
             return header, _object_arrays(learned)
+        case NothingShared():
+            return header, {}
         case CommonPose():
             return header | {"kind": learned.kind}, _pose_arrays(learned)
         case CongealedStack():
@@ -58,6 +61,8 @@ def from_arrays(header: Mapping[str, Any], arrays: Arrays) -> Learned:
     match header["method"]:
         case "auto":
             return _objects(arrays, backbone, ids, chosen)
+        case "each":
+            return NothingShared(ids=ids)
         case "align":
             return _pose(header["kind"], arrays, backbone)
         case "entropy":

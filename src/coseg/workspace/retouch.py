@@ -28,7 +28,7 @@ def adopt_retouches(ledger: Ledger, journal: Journal, owners: Owners) -> list[So
         if "image" not in entry or not (entry.get("retouched") or ledger.is_changed(name)):
             continue
         if not (owner := owners.of(entry["image"], entry["image_sha256"], entry.get("pixels"))):
-            if entry.get("retouched") and ledger.has(name):
+            if entry.get("retouched") and owners.exists(entry["image"]):  # With other pixels.
                 MaskStore(ledger).disown(name)
         elif ledger.is_changed(name):
             with suppress(ReadError):  # Then it is no mask, and blocks its own picture alone.
