@@ -6,7 +6,7 @@ from concurrent.futures import Executor
 
 from coseg.core import choices
 from coseg.core.choices import check_choice
-from coseg.core.errors import UnreadableWarning
+from coseg.core.errors import UnreadableWarning, UsageError
 from coseg.core.segmentation import DEFAULT_LABEL
 from coseg.exports.options import ExportOptions
 from coseg.reading.guidance import Boxes, PerImage, Points, attach_guidance
