@@ -6,32 +6,31 @@ import numpy as np
 from coseg.core.arrays import Array, Mask
 from coseg.core.errors import missing_extra
 from coseg.core.resize import as_bytes, bounding_window, resize, scaled_shape, signed_distance
-from coseg.outlines.lift import OutlineTiles, object_share
+from coseg.outlines.matte_crisp import paint_crisp
+from coseg.outlines.matte_fur import paint_fur
+from coseg.outlines.matte_settings import SETTINGS, MatteSettings
 
-_COLOUR_NOISE = 20.0
 _MATTING_PIXELS = 1_500_000
 
 
-def soft_edge(image: Array, mask: Mask) -> tuple[Array, Array]:
-    """Colours and alpha, in the image's integer type. Only pixels on the outline change."""
-    full = np.iinfo(image.dtype).max
-    colours, alpha = image.copy(), mask.astype(image.dtype) * full
-    # Lenses blur over more pixels in larger photos.
-    band = float(np.clip(mask.size**0.5 / 1000, 2, 5))
-    window = 2 * round(3 * band) + 1
-    tiles = OutlineTiles(mask, reach=int(band) + 1, margin=window // 2 + 2)
-    for strip in tiles.strips:
-        pixels = tiles.gather(image, strip).astype(np.float32) * (255 / full)
-        depth = signed_distance(tiles.gather(mask, strip))
-        share, contrast, behind = object_share(pixels, depth, window)
-        trust = contrast / (contrast + _COLOUR_NOISE**2)
-        smooth = cv2.GaussianBlur((depth > 0).astype(np.float32), (0, 0), 0.35 * band)
-        soft = np.clip((trust * share + (1 - trust) * smooth - 0.5) * 1.15 + 0.5, 0, 1)
-        # Towards the band's rim, alpha is held to what the mask says.
-        slack = np.clip((band + 1 - np.abs(depth)) / band, 0, 1)
-        soft = np.where(depth > 0, np.maximum(soft, 1 - slack), np.minimum(soft, slack))
-        tiles.scatter(np.rint(soft * full), strip, alpha)
-        tiles.scatter(np.rint(_unmix(pixels, behind, soft) * (full / 255)), strip, colours)
+def soft_edge(
+    image: Array, mask: Mask, *, settings: MatteSettings = SETTINGS
+) -> tuple[Array, Array]:
+    """Colours and alpha for an RGB image, in its integer type: soft on fur, crisp elsewhere.
+
+    The mask need only be roughly right. Partly covered pixels get the object's own colour, without
+    the old background's. Opaque pixels keep theirs.
+    """
+    image, mask = np.require(image, None, ["C", "W"]), np.require(mask, bool, ["C"])
+    colours, alpha = image.copy(), mask.astype(image.dtype)
+    alpha *= np.iinfo(image.dtype).max
+    if mask.all() or not mask.any():
+        return colours, alpha
+    window = bounding_window(mask, round(6 * settings.blur[1]))
+    # A 16-bit file may use only some of its bits.
+    gain = 255 / (2 ** max(8, int(image.max()).bit_length()) - 1)
+    paint_crisp(image, mask, window, colours, alpha, gain=gain, settings=settings)
+    paint_fur(image, mask, colours, alpha, gain=gain, settings=settings)
     return colours, alpha
 
 
@@ -75,10 +74,3 @@ def grown(mask: Mask, pixels: int) -> Mask:
     beyond = as_bytes(~mask if pixels > 0 else mask)
     distance = cv2.distanceTransform(beyond, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
     return distance <= pixels if pixels > 0 else distance > -pixels
-
-
-def _unmix(pixels: Array, behind: Array, alpha: Array) -> Array:
-    """Take the background's share out of partly covered pixels, which would show as a halo."""
-    share = alpha[..., None]
-    pure = np.clip(behind + (pixels - behind) / np.maximum(share, 0.1), 0, 255)
-    return np.where((share > 0) & (share < 1), pure, pixels)
