@@ -1,5 +1,7 @@
 """Soft edges for cut-outs: alpha, and the object's own colour where it is mixed."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
@@ -35,13 +37,14 @@ def soft_edge(
 
 
 def closed_form(image: Array, mask: Mask) -> tuple[Array, Array]:
-    """The same by closed-form matting (Levin et al. 2008) in a wide band, for hair and fur."""
+    """The same by pymatting's closed form (Levin et al. 2008), in a wide band, furry or not."""
     try:
         from pymatting import estimate_alpha_cf, estimate_foreground_ml
     except ImportError as error:
         raise missing_extra("--matting", "matting") from error
     full = np.iinfo(image.dtype).max
-    colours, alpha = soft_edge(image, mask)
+    # No score reaches this range, so no fur is painted outside the window below.
+    colours, alpha = soft_edge(image, mask, settings=replace(SETTINGS, fur_range=(2.0, 3.0)))
     if not mask.any():
         return colours, alpha
     band = max(3, round(np.count_nonzero(mask) ** 0.5 / 40))

@@ -34,10 +34,13 @@ def sample_cells(cells: Array, points: Array) -> Array:
     return values
 
 
-def alpha_slope(fore: Array, back: Array, noise: float) -> Array:
-    """(n, 3): how alpha changes with colour, by Fisher's discriminant. 0 if the sides are alike."""
+def alpha_slope(fore: Array, back: Array, noise: float, *, separation: float = 1.0) -> Array:
+    """(n, 3): how alpha changes with colour, by Fisher's discriminant.
+
+    It is halved where the sides' squared Mahalanobis distance is `separation`, and 0 where it is 0.
+    """
     slope = np.empty((len(fore), 3), np.float32)
-    _discriminate(fore, back, noise**2, slope)
+    _discriminate(fore, back, noise**2, separation, slope)
     return slope
 
 
@@ -122,7 +125,7 @@ def _solve(matrix: Array, r: float, g: float, b: float) -> tuple[float, float, f
 
 
 @kernel
-def _discriminate(fore: Array, back: Array, noise: float, slope: Array) -> None:
+def _discriminate(fore: Array, back: Array, noise: float, separation: float, slope: Array) -> None:
     matrix = np.empty(6)
     for k in range(len(fore)):
         for c in range(6):
@@ -131,7 +134,7 @@ def _discriminate(fore: Array, back: Array, noise: float, slope: Array) -> None:
         g = float(fore[k, 1]) - back[k, 1]
         b = float(fore[k, 2]) - back[k, 2]
         x, y, z, _ = _solve(matrix, r, g, b)
-        scale = 1 / (x * r + y * g + z * b + 1)
+        scale = 1 / (x * r + y * g + z * b + separation)
         slope[k, 0], slope[k, 1], slope[k, 2] = x * scale, y * scale, z * scale
 
 

@@ -9,6 +9,7 @@ from coseg.core.resize import Window, as_bytes
 from coseg.outlines.matte_settings import MatteSettings
 
 _SAMPLES = 4  # On each side of a pixel, in each direction.
+_LEAST_RANGE = 32  # Of the blurred mask. Less is a speck or a pinhole, and may fade.
 
 
 def paint_crisp(
@@ -41,8 +42,9 @@ def paint_crisp(
         (settings.least_contrast / gain) ** 2,
         settings.clutter**2,
         settings.sharpening,
-        settings.slack,
-        1.5 * sigma**0.5,
+        settings.outward_slack,
+        settings.inward_slack,
+        1.5 * sigma**0.5,  # Draws an edge about 2 pixels wide, and 3 in the largest photos.
         colours,
         alpha,
     )
@@ -60,7 +62,8 @@ def _paint(
     least_contrast: float,
     clutter: float,
     sharpening: float,
-    slack: float,
+    outward_slack: float,
+    inward_slack: float,
     steepness: float,
     colours: Array,
     alpha: Array,
@@ -102,15 +105,15 @@ def _paint(
             trust = 1 / (1 + doubt * doubt)
             # Measured within the local range, a thin part or a narrow gap does not fade.
             cover = (blurred[y, x] - low + 0.5) / (high - low + 1)
-            if high - low < 32:
+            if high - low < _LEAST_RANGE:
                 cover = blurred[y, x] / 255
             drawn = min(max((cover - 0.5) * steepness + 0.5, 0.0), 1.0)
             seen = min(max((along / contrast - 0.5) * sharpening + 0.5, 0.0), 1.0)
             share = trust * seen + (1 - trust) * drawn
-            share = min(max(share, 1 - slack * (1 - cover)), slack * cover)
+            share = min(max(share, 1 - inward_slack * (1 - cover)), outward_slack * cover)
 
             alpha[top + y, left + x] = int(share * full + 0.5)
-            if 0 < share < 1:
+            if 0 < alpha[top + y, left + x] < full:
                 for c in range(3):
                     rest = pixel[c] - share * fore[c] - (1 - share) * back[c]
                     pure = min(max(fore[c] + share * rest, 0.0), full)

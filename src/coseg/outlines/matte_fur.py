@@ -12,7 +12,7 @@ from coseg.outlines.matte_settings import MatteSettings
 from coseg.outlines.matte_strands import fur_score, points_of
 
 _LEAST_VARIANCE = 0.01  # Of alpha. No colour is surer than this.
-_FAINT = 0.03  # Alpha this near to 0 or 1 is noise, and would show as haze.
+_FAINT = 0.03  # Less alpha is noise, and would show as haze.
 
 
 def paint_fur(
@@ -34,16 +34,24 @@ def paint_fur(
     score = cv2.resize(score, None, fx=CELL, fy=CELL)[: depth.shape[0], : depth.shape[1]]
     # A small object has short fur, and little inside that is surely its own.
     longest = settings.reach * min(1.0, 2 * np.count_nonzero(inside) ** 0.5 / settings.working_side)
-    place = np.maximum(depth / settings.inward, -depth) / (longest * score + 1)
+    reach = longest * score + 1
+    deepest = cv2.dilate(depth, np.ones((2 * round(longest / 2) + 1,) * 2, np.uint8))
+    inward = np.minimum(settings.inward * reach, np.maximum(settings.core * deepest, 1))
+    place = np.maximum(depth / inward, -depth / reach)
     points = points_of((place < 1) & (score > low))
     if not len(points):
         return
     at = points[:, 0], points[:, 1]
-    soft = _solve(small, inside, place, points, settings)
+    # Even a few mixed pixels among a side's colours would leave a fringe.
+    purity = np.square(np.square(np.square(np.minimum(place, 1))))
+    soft = _solve(small, inside, place, purity, points, settings)
 
+    # Now that alpha is known, pure pixels in the band can stand in where a part has no core.
     fore, back = (
-        local_colours(small, np.square(np.square(np.square(w))), points, settings.colour_spread)
-        for w in (soft, 1 - soft)
+        local_colours(
+            small, np.square(np.square(w)) * (purity * side + 1e-4), points, settings.colour_spread
+        )
+        for w, side in ((soft, inside), (1 - soft, ~inside))
     )
     _paint(
         image,
@@ -87,12 +95,10 @@ def _reduced(array: Array, step: int) -> Array:
 
 
 def _solve(
-    image: Array, inside: Mask, place: Array, points: Array, settings: MatteSettings
+    image: Array, inside: Mask, place: Array, purity: Array, points: Array, settings: MatteSettings
 ) -> Array:
     """Alpha everywhere. `place` runs from 0 on the outline to 1 on the band's two rims."""
     at = points[:, 0], points[:, 1]
-    purity = np.minimum(place, 1)
-    purity *= purity * purity
     fore, back = (
         local_colours(image, purity * side, points, settings.colour_spread)
         for side in (inside, ~inside)
@@ -111,7 +117,8 @@ def _solve(
         epsilon=settings.smoothness,
         iterations=settings.iterations,
     )
-    soft[at] = np.clip((soft[at] - _FAINT) / (1 - 2 * _FAINT), 0, 1)
+    # Less is rounded up to opaque, because an opaque pixel keeps its tint of background.
+    soft[at] = np.clip((soft[at] - _FAINT) / (1 - 1.3 * _FAINT), 0, 1)
     return soft
 
 
@@ -155,10 +162,16 @@ def _paint(
 
                 new, old = blend[k] * share, (1 - blend[k]) * alpha[y, x] / full
                 alpha[y, x] = int((new + old) * full + 0.5)
+                # Had alpha been put too high, some background would remain. That goes too.
+                seen = share
+                for c in range(3):
+                    mix = share * fore[k, c] + (1 - share) * back[k, c]
+                    seen += slope[k, c] * (gain * image[y, x, c] - mix)
+                seen = share - min(max(share - seen, 0.0), 4 * (1 - share))
                 for c in range(3):
                     pure = float(image[y, x, c])
                     if 0 < alpha[y, x] < full:
-                        rest = gain * pure - share * fore[k, c] - (1 - share) * back[k, c]
+                        rest = gain * pure - seen * fore[k, c] - (1 - seen) * back[k, c]
                         pure = min(max((fore[k, c] + share * rest) / gain, 0.0), full)
                         pure = (new * pure + old * colours[y, x, c]) / (new + old)
                     colours[y, x, c] = int(pure + 0.5)

@@ -15,7 +15,7 @@ def smooth_alpha(
     Minimises a'La + sum(weight * (a - alpha)^2), where L is the matting Laplacian, by
     preconditioned conjugate gradients. All other pixels keep their values.
     """
-    near = np.zeros(alpha.shape, np.uint8)
+    near: Array = np.zeros(alpha.shape, np.uint8)
     near[points[:, 0], points[:, 1]] = 1
     near = cv2.dilate(near, np.ones((3, 3), np.uint8))
     near[[0, -1]] = near[:, [0, -1]] = 0

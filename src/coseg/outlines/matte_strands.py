@@ -11,7 +11,6 @@ from coseg.outlines.matte_settings import MatteSettings
 _TANGENT_BLUR = 3.0
 _POOL = 8.0
 _LEAST_SLOPE = 0.03  # Of alpha, per pixel. An invisible edge must not make noise look like fur.
-_COLOUR_VARIETY = 3.0  # More doubt than noise alone: strands are lit unlike the body.
 
 
 def fur_score(image: Array, depth: Array, settings: MatteSettings) -> Array:
@@ -31,7 +30,7 @@ def fur_score(image: Array, depth: Array, settings: MatteSettings) -> Array:
         depth,
         cv2.GaussianBlur(depth, (0, 0), _TANGENT_BLUR),
         points,
-        alpha_slope(fore, back, _COLOUR_VARIETY * settings.noise),
+        alpha_slope(fore, back, settings.strand_noise, separation=settings.separation),
         settings.strand_zone,
         settings.plain_zone[0],
         settings.slant,
@@ -40,7 +39,8 @@ def fur_score(image: Array, depth: Array, settings: MatteSettings) -> Array:
     )
     sums = _pooled(sums.reshape(*sums.shape[:2], 6), _POOL)
     strands, plain, across = np.moveaxis(sums[..., ::2] / (sums[..., 1::2] + 0.02), 2, 0)
-    score = np.clip((strands - plain) / (across + _LEAST_SLOPE) / settings.full_fur, 0, 1)
+    excess = strands - settings.plain_margin * plain
+    score = np.clip(excess / (across + _LEAST_SLOPE) / settings.full_fur, 0, 1)
     weighted = np.dstack([score * sums[..., 1], sums[..., 1]])
     near, far = (_pooled(weighted, sigma) for sigma in settings.fur_spread)
     return np.sqrt(near[..., 0] * far[..., 0] / (near[..., 1] * far[..., 1] + 1e-9))
@@ -84,7 +84,10 @@ def _add_slopes(
                 tap = slope[k, c] * (3 / 32 if j else 10 / 32)
                 dx += tap * (image[y + j, x + 1, c] - image[y + j, x - 1, c])
                 dy += tap * (image[y + 1, x + j, c] - image[y - 1, x + j, c])
-        nx, ny = (smooth[y, x + 1] - smooth[y, x - 1]) / 2, (smooth[y + 1, x] - smooth[y - 1, x]) / 2
+        nx, ny = (
+            (smooth[y, x + 1] - smooth[y, x - 1]) / 2,
+            (smooth[y + 1, x] - smooth[y - 1, x]) / 2,
+        )
         length = np.sqrt(nx * nx + ny * ny) + 1e-6
         # The normal is short at corners and thin parts, where "along" means nothing.
         weight = min(length, 1.0) ** 8
@@ -92,7 +95,7 @@ def _add_slopes(
         v, u, outside = y // cell, x // cell, -depth[y, x]
         if outside < 2:
             along = max(along - slant * across, 0.0)
-        if outside < strand_zone or outside > plain_zone:
+        if 0 < outside < strand_zone or outside > plain_zone:
             zone = int(outside > plain_zone)
             sums[v, u, zone, 0] += weight * along
             sums[v, u, zone, 1] += weight
