@@ -4,7 +4,19 @@ import argparse
 import os
 from pathlib import Path
 
-from benchmarks import accuracy, alignment, cuts, editor, histogram, large, search, speed, video
+from benchmarks import (
+    accuracy,
+    alignment,
+    cuts,
+    editor,
+    histogram,
+    large,
+    mattes,
+    networks,
+    search,
+    speed,
+    video,
+)
 
 BENCHMARKS = {
     "accuracy": accuracy.unguided,
@@ -25,6 +37,8 @@ BENCHMARKS = {
     "align-speed": alignment.speed,
     "large": large.batch,
     "edges": large.edges,
+    "mattes": mattes.alpha,
+    "sam": networks.sam_encoder,
     "davis": video.davis,
     "track-speed": video.speed,
     "track-memory": video.memory,

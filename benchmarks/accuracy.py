@@ -10,7 +10,7 @@ from PIL import Image
 import coseg
 from benchmarks.common import beside, groups, header, images, in_parallel, rgb, row, score, truth
 from coseg.core.files import digest
-from coseg.networks.backbone import Backbone
+from coseg.networks.dinov2 import Dinov2
 from coseg.objects import learn
 from coseg.objects.settings import QUALITIES
 
@@ -61,7 +61,7 @@ def strokes(data):
 def parts(data):
     """On the first 10 images of each group. Rows after the second also lack the second look."""
     sets = [[paths[:10] for paths in groups(data / name)] for name in SETS]
-    default, cache, describe = QUALITIES["balanced"], {}, Backbone.describe
+    default, cache, describe = QUALITIES["balanced"], {}, Dinov2.describe
     glance = replace(default, zoom_patches=0)
 
     def remembered(backbone, image, count):
@@ -76,7 +76,7 @@ def parts(data):
 
     header("", *SETS)
     show("Default", default)
-    with mock.patch.object(Backbone, "describe", remembered):
+    with mock.patch.object(Dinov2, "describe", remembered):
         show("One look only", glance)
         show("... without commonness", replace(glance, common_share=-1))
         show(

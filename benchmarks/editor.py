@@ -14,7 +14,6 @@ from coseg.core.metrics import jaccard
 from coseg.core.resize import resize, resize_mask, scaled_shape
 from coseg.editor.api import stencil
 from coseg.editor.session import Session
-from coseg.reading.masks import decode_mask
 
 STROKES = 10
 
@@ -47,7 +46,7 @@ def stroke_on_largest_error(mask, wanted):
 
 
 def mask_of(session, index):
-    return decode_mask(session.mask(index)[0])
+    return session.found(index)[0].mask
 
 
 def act(session, index, action):
@@ -92,7 +91,7 @@ def latency(data):
                     for _ in range(3):
                         action = stroke_on_largest_error(mask_of(session, 0), wanted)
                         reply, seconds = timed(act, session, 0, action)
-                        window, pane = reply.sketch.panes[-1]
+                        window, pane = reply.outline.window, reply.outline.mask
                         ours.append(seconds + timed(stencil, pane)[1])
                     session.wait()
             labels = np.where(pane, cv2.GC_PR_FGD, cv2.GC_PR_BGD).astype(np.uint8)

@@ -9,14 +9,14 @@ from benchmarks.common import groups, header, images, in_parallel, rgb, row, sco
 from benchmarks.cuts import PyMaxflow
 from coseg import match_histogram
 from coseg.core.colour import rgb_bins
-from coseg.graphcut.edges import FOUR, SIXTEEN, contrast, contrast_edges
+from coseg.core.method import Earlier
+from coseg.core.picture import Picture
+from coseg.graphcut.edges import EIGHT, FOUR, contrast, contrast_edges
 from coseg.papers.rother2006.energy import Energy
 from coseg.papers.rother2006.method import HistogramMethod
 from coseg.papers.rother2006.settings import HistogramSettings
 from coseg.papers.rother2006.solve import solve
 from coseg.reading.masks import read_truth
-from coseg.tasks.job import Job
-from coseg.tasks.objects import picked
 
 TABLE_1 = {
     ("trgc", "distance"): "408, 2.33, 7.8",
@@ -25,6 +25,8 @@ TABLE_1 = {
     ("ssp", "random"): "461, 2.81, 4.6",
     ("auto", "distance"): "",
 }
+
+SIXTEEN = (*EIGHT, (1, 2), (1, -2), (2, 1), (2, -1))
 
 
 class NewGraphEachCut:
@@ -117,10 +119,10 @@ def pairs(data):
     }
 
     def run(paths, settings):
-        job, method = Job(paths, None), HistogramMethod(settings, None)
-        stored = picked(job.learn(method, map)[0].object, None)
-        outcomes = job.apply(method, stored, method.finder(stored), map)
-        return [score(outcome.read_mask(), path) for outcome, path in zip(outcomes, paths)]
+        method, pictures = HistogramMethod(settings, None), [Picture(rgb(path)) for path in paths]
+        sample = sorted((each.overview for each in pictures), key=lambda each: each.digest)
+        learned = method.learn(sample, map, Earlier())
+        return [score(method.predict(learned, p).mask, path) for p, path in zip(pictures, paths)]
 
     header("", "J")
     for label, changes in variants.items():

@@ -13,8 +13,8 @@ import coseg
 from benchmarks.common import groups, header, images, rgb, row, run_command, timed, truth
 from coseg.core.metrics import boundary_f, jaccard
 from coseg.core.resize import bounding_window, resize_mask, scaled_shape
-from coseg.objects import find
 from coseg.objects.settings import QUALITIES
+from coseg.outlines import finish
 
 
 def enlarged(image, shape, seed):
@@ -82,7 +82,7 @@ def edges(data):
             *(composite(path, backdrops[number + 6 * n], 3 * number + n) for n in range(3))
         )
         with mock.patch.object(
-            find, "lift_mask", lambda mask, image: resize_mask(mask, image.shape)
+            finish, "lift_mask", lambda mask, image: resize_mask(mask, image.shape)
         ):
             with mock.patch.dict(
                 QUALITIES, balanced=replace(QUALITIES["balanced"], zoom_patches=0)

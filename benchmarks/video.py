@@ -20,10 +20,22 @@ from benchmarks.common import (
     timed,
     truth,
 )
+from coseg import GridCut
 from coseg.core.picture import Picture
 from coseg.core.resize import resize, resize_mask
 from coseg.papers.rother2006.settings import HistogramSettings
-from coseg.papers.rother2006.tracker import TrimapTracker
+from coseg.papers.rother2006.tracker import LEVELS, TrimapTracker
+
+
+class PlainTrimapCut(TrimapTracker):
+    """The rival in figure 8: a plain cut (Boykov and Jolly 2001) in the trimap."""
+
+    def cut(self, old, previous, new, image, edges, trimap):
+        inside, outside = (
+            np.bincount(old[side], minlength=LEVELS**3) + 0.1 for side in (previous, ~previous)
+        )
+        cost = np.log(outside / outside.sum() / (inside / inside.sum()))[new]
+        return GridCut(edges).solve(trimap.constrain(cost))
 
 
 def davis(data):
@@ -32,7 +44,7 @@ def davis(data):
 
     def plain(paths):
         frames = [Picture(rgb(path)) for path in paths]
-        tracker = TrimapTracker(HistogramSettings(), match=False)
+        tracker = PlainTrimapCut(HistogramSettings())
         return [None, *(f.mask for f in tracker.follow(frames[0], truth(paths[0]), frames[1:]))]
 
     ways = {

@@ -59,6 +59,7 @@ if __name__ == "__main__":
         fill(root)
         with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as archive:
             for path in sorted(filter(Path.is_file, root.rglob("*"))):
-                archive.write(path, path.relative_to(root))
+                if path.parent.name != "aligned":  # They are large, and plain pictures.
+                    archive.write(path, path.relative_to(root))
     finally:
         shutil.rmtree(root)

@@ -1,6 +1,7 @@
 import base64
 import io
 import json
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -195,3 +196,42 @@ def test_lifting_finds_the_true_edge_and_keeps_holes_and_thin_parts():
     small = np.roll(resize_mask(truth, (240, 320)), 1, axis=1)
     assert boundary_f(resize_mask(small, truth.shape), truth, tolerance=1) < 0.6
     assert boundary_f(lift_mask(small, image), truth, tolerance=1) > 0.97
+
+
+@pytest.mark.parametrize(
+    ("options", "shape", "columns"),
+    [
+        ({"size": 200, "margin": "5%"}, (200, 200), (10, 190)),
+        ({"size": "900x1000", "margin": 50}, (1000, 900), (50, 850)),
+        ({"margin": "10 %", "square": True}, (373, 373), (37, 336)),
+    ],
+)
+def test_a_catalogue_is_uniform_and_has_no_dark_fringe(run, options, shape, columns):
+    folder = run("cutout", **options)
+    pixels = load(folder / "sub/IMG_1.png")
+    filled = np.flatnonzero(pixels[..., 3].any(0))
+    assert pixels.shape[:2] == shape and (filled[0], filled[-1] + 1) == columns
+    assert np.median(pixels[(pixels[..., 3] > 30) & (pixels[..., 3] < 200), 0]) > 180
+    assert "size" not in options or load(folder / "none.png").shape[:2] == shape
+
+
+@pytest.mark.parametrize(
+    "options", [{"margin": "60%"}, {"margin": -1}, {"size": "big"}, {"size": 50, "margin": 25}]
+)
+def test_impossible_frames_are_refused(options):
+    with pytest.raises(UsageError, match=f"`{next(iter(options))}=` must"):
+        coseg.ExportOptions(**options)
+
+
+def test_yolo_labels_are_where_trainers_look_and_coco_names_the_copies(tmp_path):
+    save(tmp_path / "set/images/images/a.webp", np.dstack([MASK * np.uint8(200)] * 3))
+    out = tmp_path / "out"
+    coseg.cosegment(tmp_path / "set", output=out, examples=[MASK], export=["yolo", "coco"])
+    (image,) = (out / "exports/yolo").rglob("*.png")
+    assert (
+        Path("/labels/".join(image.as_posix().rsplit("/images/", 1))).with_suffix(".txt").exists()
+    )
+    for folder in (tmp_path / "set", out / "exports/frames"):
+        (entry,) = json.loads((out / "exports/coco/annotations.json").read_text())["images"]
+        assert (folder / entry["file_name"]).exists()
+        coseg.export(out, "frames")

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 import pytest
 from conftest import command, contents, load, save
+from PIL import PngImagePlugin
 from test_video import film, write_video
 
 import coseg
@@ -100,7 +101,11 @@ def test_a_moved_copied_or_enclosing_folder_is_the_same_collection(photos, out, 
     segment((tmp_path / "all/copy").rename(tmp_path / "all/moved") / "a.png")
     assert listed(out) == ["a.png", "b.png", "sub/c.png"]
     segment(tmp_path / "all")
-    assert sorted(contents(out / "masks")) == listed(out) == [f"moved/{n}.png" for n in ("a", "b", "sub/c")]
+    assert (
+        sorted(contents(out / "masks"))
+        == listed(out)
+        == [f"moved/{n}.png" for n in ("a", "b", "sub/c")]
+    )
 
 
 def test_the_demo_gives_way_and_takes_no_folder_over(photos, out, segment):
@@ -200,7 +205,9 @@ def test_a_retouched_mask_follows_its_picture(photos, out, segment, seen_before_
 
 
 @pytest.mark.parametrize("change", ["picture", "size", "text"])
-def test_a_changed_mask_that_fits_no_picture_blocks_itself_alone(photos, out, segment, scenes, change):
+def test_a_changed_mask_that_fits_no_picture_blocks_itself_alone(
+    photos, out, segment, scenes, change
+):
     segment(photos)
     retouch(out / "masks/a.png")
     if change == "picture":
@@ -276,14 +283,18 @@ def test_a_result_outlives_its_folder_and_a_resumed_one_is_the_same(photos, out,
 
 
 @pytest.mark.parametrize("changed", ["code", "device"])
-def test_nothing_is_reused_after_the_code_or_the_device_changed(photos, segment, monkeypatch, changed):
+def test_nothing_is_reused_after_the_code_or_the_device_changed(
+    photos, segment, monkeypatch, changed
+):
     segment(photos)
     settings, predict, cut = ObjectMethod.settings.fget, ObjectMethod.predict, []
     assert "CPU" in str(settings(coseg.learn(photos, quality="fast")._method)["network"]).upper()
     if changed == "code":
         monkeypatch.setattr(run_module, "code_digest", lambda: "other")
     else:
-        monkeypatch.setattr(ObjectMethod, "settings", property(lambda m: settings(m) | {"network": "cuda"}))
+        monkeypatch.setattr(
+            ObjectMethod, "settings", property(lambda m: settings(m) | {"network": "cuda"})
+        )
     monkeypatch.setattr(ObjectMethod, "predict", lambda *a: cut.append(a) or predict(*a))
     segment(photos)
     assert len(cut) == 3
@@ -354,17 +365,16 @@ def test_crops_of_a_deep_stack_keep_its_values(scenes, tmp_path, out):
     for number in range(3):
         grey = np.roll(scenes[0][0][..., 1], 5 * number, axis=1)
         cv2.imwrite(str(tmp_path / f"in/{number}.tif"), grey.astype(np.uint16) * 16)
-    points = [(170 + 5 * number, 200, 130) for number in range(3)]
-    result = coseg.congeal(tmp_path / "in", output=out, method="entropy", keypoints=points)
+    result = coseg.congeal(tmp_path / "in", output=out, quality="fast")
     crop = cv2.imread(str(out / "aligned/1.png"), cv2.IMREAD_ANYDEPTH)
     assert crop.dtype == np.uint16 and np.abs(crop / 16 - result.crop(1)[..., 0]).mean() < 1.5
 
 
-def test_pictures_are_decoded_once_for_masks_and_once_for_all_exports(photos, segment, monkeypatch):
-    from PIL import PngImagePlugin
-
+def test_pictures_are_decoded_once(photos, segment, monkeypatch):
     decoded, finish = [], PngImagePlugin.PngImageFile.load_end
-    monkeypatch.setattr(PngImagePlugin.PngImageFile, "load_end", lambda i: decoded.append(i.filename) or finish(i))
+    monkeypatch.setattr(
+        PngImagePlugin.PngImageFile, "load_end", lambda i: decoded.append(i.filename) or finish(i)
+    )
     segment(photos)
     assert len(decoded) == 3
 
@@ -378,5 +388,7 @@ def test_a_video_is_decoded_twice(clip, out, monkeypatch):
             yield frame
 
     monkeypatch.setattr(Video, "_decoded", counted)
-    coseg.track(clip, output=out, box={0: (55, 95, 185, 205)}, export=["frames", "cutout"], quality="fast")
+    coseg.track(
+        clip, output=out, box={0: (55, 95, 185, 205)}, export=["frames", "cutout"], quality="fast"
+    )
     assert 0 < frames.count(max(frames)) <= 2

@@ -85,12 +85,13 @@ _EXPORT_HELP = {
     "stored_grid": "For mask: do not apply the EXIF orientation.",
     "polygons": "For coco: polygons in place of run lengths.",
     "crop": "Crop cut-outs to the object.",
-    "margin": "Crop, leaving so many pixels around the object.",
+    "margin": "Crop, leaving so many pixels around the object, or a share such as 5%.",
     "square": "Pad cut-outs to a square.",
     "background": "A colour behind cut-outs, such as white, '#f0f0f0' or transparent.",
     "format": "The cut-outs' file format. Default: png.",
-    "matting": "Closed-form matting, for hair. Needs the matting extra.",
+    "matting": "Closed-form matting in a wide band. Needs the matting extra.",
     "keep_location": "Keep GPS data in cut-outs.",
+    "size": "Fit each object to a canvas, such as 1000 or 1200x800. 0 is none.",
 }
 
 
@@ -100,6 +101,8 @@ def with_export_options(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def gathered(**arguments: Any) -> None:
         values = {name: arguments.pop(name) for name in _EXPORT_HELP}
+        if (values["margin"] or "").isdecimal():
+            values["margin"] = int(values["margin"])
         options = ExportOptions(
             **{name: value for name, value in values.items() if value is not None}
         )
@@ -112,7 +115,8 @@ def with_export_options(command: Callable[..., None]) -> Callable[..., None]:
         option = Option(
             flag, help=_EXPORT_HELP[field.name], rich_help_panel="Exports", show_default=False
         )
-        annotation = Annotated[field.type | None, option]  # type: ignore[name-defined]
+        kind: Any = str if field.name in ("margin", "size") else field.type
+        annotation = Annotated[kind | None, option]
         own.append(
             inspect.Parameter(
                 field.name,

@@ -104,7 +104,7 @@ class Session:
 
     @contextmanager
     def running(self) -> Iterator["Session"]:
-        with self._workspace.writing(), self._saver:
+        with self.run.started(), self._saver:
             self._journal = self._workspace.journal
             self.follower.start()
             self.run.progress = Progress(False)

@@ -6,11 +6,10 @@ from importlib.util import find_spec
 import numpy as np
 from PIL import ImageColor
 
-from coseg.core.arrays import Array, Mask
 from coseg.core.errors import UsageError, missing_extra
-from coseg.core.resize import bounding_window
 from coseg.core.segmentation import Segmentation
 from coseg.exports.base import Format, ReadOriginal
+from coseg.exports.framing import framed
 from coseg.exports.options import ExportOptions
 from coseg.outlines.matte import closed_form, soft_edge, with_alpha
 from coseg.reading.originals import upright_copy, upright_name
@@ -40,22 +39,12 @@ class Cutout(Format):
         colours, alpha = (closed_form if options.matting else soft_edge)(original.colours, mask)
         if original.alpha is not None:
             alpha = np.minimum(alpha, original.alpha)
-        pixels = self._framed(with_alpha(colours, alpha), mask)
+        pixels = framed(with_alpha(colours, alpha), options)
         if self._background:
             share = pixels[..., 3:] / np.float32(np.iinfo(pixels.dtype).max)
             backdrop = original.in_own_colours(self._background)
             pixels = np.rint(backdrop + share * (pixels[..., :3] - backdrop)).astype(pixels.dtype)
         return [original.encode(pixels, _SUFFIXES[options.format])]
-
-    def _framed(self, pixels: Array, mask: Mask) -> Array:
-        options = self.options
-        if (options.crop or options.margin) and mask.any():
-            pixels = pixels[bounding_window(mask)]
-            pixels = np.pad(pixels, [(options.margin,) * 2] * 2 + [(0, 0)])
-        if options.square:
-            gaps = [max(pixels.shape[:2]) - length for length in pixels.shape[:2]]
-            pixels = np.pad(pixels, [(gap // 2, gap - gap // 2) for gap in gaps] + [(0, 0)])
-        return pixels
 
 
 class Frames(Format):

@@ -1,5 +1,6 @@
 """What can be asked of an export."""
 
+import re
 from dataclasses import dataclass, fields
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from coseg.exports.base import Format
 
 CutoutFormat = Literal["png", "jpeg", "webp"]
+_MOST_PIXELS, _LARGEST_SHARE = 10_000, 0.4
 FORMATS = {
     "cutout": "cutout.Cutout",
     "colmap": "mask_files.Colmap",
@@ -53,15 +55,17 @@ class ExportOptions:
 
     # Cut-outs
     crop: bool = False
-    margin: int = 0
-    """Pixels around the object. Implies `crop`."""
+    margin: int | str = 0
+    """Pixels around the object, or a share of the cut-out's side, such as "5%". Implies `crop`."""
     square: bool = False
     background: str | None = None
     """A colour name or #rrggbb. Without one, the background is transparent, or white in JPEG."""
     format: CutoutFormat = "png"
     matting: bool = False
-    """Closed-form matting, for hair."""
+    """Closed-form matting in a wide band all round, in place of the default edge."""
     keep_location: bool = False
+    size: int | str | None = None
+    """Scale the object to fit a canvas of this size: 1000 for a square, or "1200x800"."""
 
     def __new__(cls, *positional: Any, **keywords: Any) -> Self:
         options = super().__new__(cls)
@@ -76,9 +80,43 @@ class ExportOptions:
 
     def __post_init__(self) -> None:
         check_choice("format", self.format, CutoutFormat)
-        if self.margin < 0 or max(self.margin, abs(self.grow)) > 10_000:
-            raise UsageError(
-                "`margin=` must be from 0 to 10000 pixels, and `grow=` within 10000 of 0."
-            )
+        self.margin_parts(), self.canvas()
+        if abs(self.grow) > _MOST_PIXELS:
+            raise UsageError(f"`grow=` must be within {_MOST_PIXELS} of 0; got {self.grow}.")
         if not self.label.strip() or not self.label.isprintable() or ":" in self.label:
             raise UsageError(f"The label must be one line without a colon; got {self.label!r}.")
+
+    def margin_parts(self) -> tuple[int, float]:
+        """The margin as pixels and as a share. One of them is 0."""
+        match = re.fullmatch(
+            r"(\d{1,5})(?:\.0*)? *(?:px)?|(\d+(?:[.,]\d+)?) *%", str(self.margin).strip()
+        )
+        pixels, share = (
+            (int(match[1] or 0), float((match[2] or "0").replace(",", ".")) / 100)
+            if match
+            else (-1, 0)
+        )
+        if not (0 <= pixels <= _MOST_PIXELS and share <= _LARGEST_SHARE):
+            raise UsageError(
+                f"`margin=` must be up to {_MOST_PIXELS} pixels, or up to {_LARGEST_SHARE:.0%}; "
+                f"got {self.margin!r}."
+            )
+        return pixels, share
+
+    def canvas(self) -> tuple[int, int] | None:
+        """The height and width that `size` asks for."""
+        if self.size in (None, 0, "0"):
+            return None
+        match = re.fullmatch(r"(\d{1,5})(?: *[xX\u00d7] *(\d{1,5}))?", str(self.size).strip())
+        height, width = (int(match[2] or match[1]), int(match[1])) if match else (0, 0)
+        if (
+            not 2 * self.margin_parts()[0]
+            < min(height, width)
+            <= max(height, width)
+            <= _MOST_PIXELS
+        ):
+            raise UsageError(
+                f"`size=` must be like 1000 or 1200x800: up to {_MOST_PIXELS}, and more than twice "
+                f"the margin. Got {self.size!r}."
+            )
+        return height, width

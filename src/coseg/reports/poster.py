@@ -28,8 +28,8 @@ class _Panel:
         image = shrink(image, 2_000_000)
         mask, subject = resize_mask(mask, image.shape), None
         if mask.any():
-            pixels = with_alpha(*soft_edge(image, mask))[bounding_window(mask, 2)]
-            subject = Image.fromarray(pixels)
+            pixels = with_alpha(*soft_edge(image, mask))
+            subject = Image.fromarray(pixels[bounding_window(pixels[..., 3] > 0, 2)])
         caption = f"{int(seconds // 60)}:{int(seconds % 60 * 10) / 10:04.1f}"
         return cls(Image.fromarray(shrink(image, 200_000)), subject, caption)
 

@@ -29,7 +29,7 @@ from coseg.workspace.exporting import Exports
 from coseg.workspace.folder import Workspace
 from coseg.workspace.masks import MaskFiles
 from coseg.workspace.object_file import ObjectFile
-from coseg.workspace.objects import hold_pick, relabel, save_object
+from coseg.workspace.objects import hold_pick, migrate_pick, relabel, save_object
 from coseg.workspace.state import Command
 
 
@@ -100,6 +100,8 @@ class Run:
     def started(self) -> Iterator[Map]:
         """Hold the output folder. Gives the `map` that spreads work over the cores."""
         with self.workspace.writing() if self.workspace else nullcontext(), parallel_map() as map_:
+            if self.workspace:
+                migrate_pick(self.workspace)
             yield map_
 
     def begin(

@@ -52,12 +52,17 @@ def earlier_learning(workspace: Workspace) -> Earlier:
     """The objects that the folder's report shows, and the pick that still holds."""
     old, journal = saved_object(workspace), workspace.journal
     objects = old.learned.landmarks if old else ()
-    if old and workspace.state.version == 1 and old.learned.chosen > 1 and not journal.pick:
-        hold_pick(workspace, landmark(old.learned, old.learned.chosen))  # Version 1 noted none.
     if workspace.replaces or not (pick := journal.pick):
         return Earlier(objects)
     picked = Landmark(pick.id, pick.model, np.array(pick.weights, np.float32), pick.bias)
     return Earlier(objects, picked, pick.guidance == _guidance_key(workspace.pictures))
+
+
+def migrate_pick(workspace: Workspace) -> None:
+    """Version 1 noted a command's pick in the object alone."""
+    old = saved_object(workspace) if workspace.state.version == 1 else None
+    if old and old.learned.chosen > 1 and not workspace.journal.pick:
+        hold_pick(workspace, landmark(old.learned, old.learned.chosen))
 
 
 def hold_pick(workspace: Workspace, picked: Landmark | None) -> None:

@@ -37,7 +37,8 @@ class State:
         return bool(self.inputs) and Path(self.inputs[0]).parts[-2:] == ("coseg", "sample")
 
     def save(self, root: Path) -> None:
-        write_atomically(root / _FILE, encode_json({**asdict(self), "version": VERSION}))
+        self.version = VERSION
+        write_atomically(root / _FILE, encode_json(asdict(self)))
 
 
 def read_state(ledger: Ledger) -> State:
