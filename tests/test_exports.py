@@ -211,7 +211,7 @@ def test_a_catalogue_is_uniform_and_has_no_dark_fringe(run, options, shape, colu
     pixels = load(folder / "sub/IMG_1.png")
     filled = np.flatnonzero(pixels[..., 3].any(0))
     assert pixels.shape[:2] == shape and (filled[0], filled[-1] + 1) == columns
-    assert np.median(pixels[(pixels[..., 3] > 30) & (pixels[..., 3] < 200), 0]) > 180
+    assert pixels[pixels[..., 3] > 30, 0].min() > 150
     assert "size" not in options or load(folder / "none.png").shape[:2] == shape
 
 
