@@ -8,11 +8,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from coseg.core.errors import UsageError
+from coseg.reading.keypoint_columns import (
+    DEGREES_PER_UNIT,
+    PIXEL_UNITS,
+    ROLES,
+    Column,
+    find_columns,
+    is_header,
+)
 
 SIZE_LIMIT = 32 * 2**20
-_COLUMNS = ("image", "x", "y", "scale", "angle")
+_UNIT = re.compile(r"(.*[\d.,])\s*([a-zA-Z]+|°)")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
-# Thousands are certain if a space marks them, or another sign marks the decimals.
+# A thousands separator is unambiguous if it is a space, or if a decimal mark follows it.
 _GROUPED = re.compile(
     r"[-+]?\d{1,3}(?:(?P<by>[.,])\d{3}(?!(?P=by))[.,]\d+|(?P<space>[\s'])\d{3}(?:[.,]\d+)?)"
 )
@@ -45,45 +53,75 @@ def read_keypoints(path: Path) -> Iterator[tuple[str, KeyPoint, str]]:
         raise UsageError(f"{path} cannot be read: {error}") from error
     if not rows:
         raise UsageError(f"{path} has no key points below its header.")
+    columns, points = find_columns(header, str(path)), []
     for number, row in rows:
         place = f"{path}, row {number}"
+        if row == header:  # Tables that were joined repeat it.
+            continue
         if any(row[len(header) :]):
             raise UsageError(
                 f"{place} has more cells than the header. "
                 "With decimal commas, separate cells by semicolons."
             )
-        cells = {name: cell for name, cell in zip(header, row) if cell}
+        row = row + [""] * len(header)
+        cells = {role: row[column.index] for role, column in columns.items() if row[column.index]}
         x, y, scale, angle = (
-            _number(cells.get(name), name, place, delimiter) for name in _COLUMNS[1:]
+            _measure(cells[role], role, columns[role], place, delimiter) if role in cells else None
+            for role in ROLES[1:]
         )
         if "image" not in cells or x is None or y is None:
             raise UsageError(f"{place} needs an image, an x and a y.")
-        yield cells["image"], KeyPoint(x, y, scale, angle), place
+        points.append((cells["image"], KeyPoint(x, y, scale, angle), place))
+    if points and all(0 < point.x < 1 and 0 < point.y < 1 for _, point, _ in points):
+        raise UsageError(f"In {path}, every x and y lies between 0 and 1. Give them in pixels.")
+    untitled = [index for index, title in enumerate(header) if not title and index > 0]
+    for index in untitled if len(columns) < len(ROLES) else []:
+        if all(index < len(row) and _NUMBER.fullmatch(row[index]) for _, row in rows):
+            raise UsageError(f"Column {index + 1} of {path} has numbers but no title. Name it.")
+    yield from points
 
 
 def _table(lines: list[str], path: Path) -> tuple[str, list[str], list[tuple[int, list[str]]]]:
     """The delimiter, the header and the numbered rows. Whatever is above the header is a title."""
+    candidates = []
     for start, line in enumerate(lines[:100]):
         for delimiter in ",;\t|":
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-            header = [cell.strip().casefold() for cell in cells]
-            if {"image", "x", "y"} <= set(header):
-                if twice := [name for name in _COLUMNS if header.count(name) > 1]:
-                    raise UsageError(f"{path} has two columns called {twice[0]}.")
-                reader = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=True)
-                rows = [
-                    (start + 1 + reader.line_num, [cell.strip() for cell in row]) for row in reader
-                ]
-                return delimiter, header, [(number, row) for number, row in rows if any(row)]
+            if is_header(header := [cell.strip() for cell in cells]):
+                candidates.append((start, delimiter, header))
+    if candidates:
+        # A title may mention x and y too, so prefer a line whose columns are understood.
+        start, delimiter, header = max(candidates, key=lambda found: _is_understood(found[2]))
+        reader = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=True)
+        rows = [(start + 1 + reader.line_num, [cell.strip() for cell in row]) for row in reader]
+        return delimiter, header, [(number, row) for number, row in rows if any(row)]
     raise UsageError(
         f"{path} has no header with the columns image, x and y (and scale and angle, if you like)."
     )
 
 
-def _number(cell: str | None, name: str, place: str, delimiter: str) -> float | None:
-    if cell is None:
-        return None
-    text = cell.replace("\N{MINUS SIGN}", "-").removesuffix("\N{DEGREE SIGN}")
+def _is_understood(header: list[str]) -> bool:
+    try:
+        return bool(find_columns(header, ""))
+    except UsageError:
+        return False
+
+
+def _measure(cell: str, role: str, column: Column, place: str, delimiter: str) -> float:
+    """The cell in pixels or degrees. It may name its unit, as the column's title may."""
+    factor = column.factor or 1
+    if with_unit := _UNIT.fullmatch(cell):
+        units = DEGREES_PER_UNIT if role == "angle" else dict.fromkeys(PIXEL_UNITS, 1.0)
+        factor = units.get(with_unit[2].lower(), 0)
+        if not factor or column.factor not in (None, factor):
+            expected = "the unit of its column" if role == "angle" else "pixels"
+            raise UsageError(f"{place}: {role} is {cell!r}. Give a plain number in {expected}.")
+        cell = with_unit[1]
+    return column.sign * factor * _number(cell, role, place, delimiter)
+
+
+def _number(cell: str, name: str, place: str, delimiter: str) -> float:
+    text = cell.replace("\N{MINUS SIGN}", "-")
     if grouped := _GROUPED.fullmatch(text):
         text = text.replace(grouped["by"] or grouped["space"], "")
     elif delimiter != ";" and _MAYBE_THOUSANDS.fullmatch(text):
