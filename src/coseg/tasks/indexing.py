@@ -6,13 +6,14 @@ from itertools import islice
 from pathlib import Path
 
 from coseg.core.errors import ReadError, UsageError
-from coseg.core.guidance import Map
+from coseg.core.guidance import OVERVIEW_PIXELS, Map, Picture
 from coseg.core.progress import Progress
 from coseg.networks.dinov2 import Backbone
+from coseg.reading.images import as_displayed
 from coseg.reading.sources import Source, collect
 from coseg.search.ask import overview
 from coseg.search.describe import Description
-from coseg.workspace.index import Entry, IndexFolder, Update
+from coseg.workspace.index import Entry, IndexFolder, Update, stamp_of
 
 _PER_COMMIT = 32
 
@@ -20,10 +21,12 @@ _PER_COMMIT = 32
 @dataclass(frozen=True)
 class Changes:
     added: int
-    """Pictures that were new or had changed."""
+    """Pictures that were new, had changed or were repaired."""
     removed: int
     failures: dict[str, str]
     """The files that could not be read, and why."""
+    repaired: int = 0
+    """Those of the added pictures that were described again because the index was damaged."""
 
 
 def update_index(
@@ -39,20 +42,22 @@ def update_index(
 
     failures: dict[str, str] = {}
     with index.updating(folder.resolve()) as update:
-        before = {entry.name for entry in update.entries.values()}
+        damaged = {entry.name for entry in update.damaged}
+        before = damaged | {entry.name for entry in update.entries.values()}
         fresh = _keep_unchanged(update, sources, failures)
         described = map_(partial(_describe, backbone), fresh)
         results = progress.track(zip(fresh.items(), described), len(fresh), "Indexing")
         while batch := list(islice(results, _PER_COMMIT)):
             failures |= {s.name: str(got) for (s, _), got in batch if isinstance(got, ReadError)}
             update.add([(e, got) for (_, e), got in batch if isinstance(got, Description)])
-    added = sum(source.name not in failures for source in fresh)
-    return Changes(added, len(before - {source.name for source in sources}), failures)
+    added = {source.name for source in fresh} - failures.keys()
+    removed = before - {source.name for source in sources}
+    return Changes(len(added), len(removed), failures, len(added & damaged))
 
 
 def check_model(index: IndexFolder, backbone: Backbone) -> None:
     if index.model != backbone.identity:
-        raise UsageError("The index was made with another model. Pass the same --model as then.")
+        raise UsageError("The index was made with another model. Pass the same `model=` as then.")
 
 
 def _shares_names(index: IndexFolder, sources: list[Source]) -> bool:
@@ -72,8 +77,7 @@ def _keep_unchanged(
     kept, fresh = {}, {}
     for source in sources:
         try:
-            status = Path(source.label).stat()
-            stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+            stamp = stamp_of(Path(source.label))
             known = by_name.get(source.name)
             is_same = known and known.stamp == stamp
             entry = known if known and is_same else Entry(source.name, stamp, source.digest)
@@ -90,6 +94,8 @@ def _keep_unchanged(
 
 def _describe(backbone: Backbone, source: Source) -> Description | ReadError:
     try:
-        return Description.of(overview(source.read(), backbone))
+        with source.open() as image:
+            rgb, _ = as_displayed(image, OVERVIEW_PIXELS)
+        return Description.of(overview(Picture(rgb), backbone))
     except ReadError as error:
         return error.with_traceback(None)

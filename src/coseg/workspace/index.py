@@ -1,7 +1,8 @@
 """An index on disk: `index.sqlite` names the pictures, and `regions.bin` is scanned in place.
 
 A picture's regions are written before the row that claims them is committed, and a row is only
-reused once its deletion is. So whenever a run stops, the index is whole.
+reused once its deletion is. So whenever a run stops, the index is whole. Checksums in the database
+reveal later damage to `regions.bin`.
 """
 
 import itertools
@@ -19,10 +20,11 @@ import numpy as np
 from coseg.core.arrays import Array, unit
 from coseg.core.colour import BINS
 from coseg.core.errors import UsageError
-from coseg.core.files import write_atomically
+from coseg.core.files import file_digest, write_atomically
 from coseg.search.describe import Description, Words
 from coseg.search.settings import REGIONS
 from coseg.search.shortlist import quantised
+from coseg.workspace import index_checks
 from coseg.workspace.ledger import exclusive, find_place, places_of
 
 VERSION = 1
@@ -34,14 +36,25 @@ CREATE TABLE words (
     row INTEGER PRIMARY KEY, height INTEGER, labels BLOB, deep BLOB, colours BLOB, weights BLOB
 );
 """
+# Older releases ignore this table, so it needs no new version. The picture's hash shows whether one
+# of them has since reused the row.
+_CHECKSUMS = (
+    "CREATE TABLE IF NOT EXISTS checksums (row INTEGER PRIMARY KEY, sha256 TEXT, crc INTEGER)"
+)
+_SAMPLED_ROWS = 256
 
 
 @dataclass(frozen=True)
 class Entry:
     name: str
     stamp: str
-    """The file's size and times. While they stay, so does its content."""
+    """The file's size and times. If they are unchanged, the file need not be hashed."""
     sha256: str
+
+
+def stamp_of(path: Path) -> str:
+    status = path.stat()
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 class IndexFolder:
@@ -74,17 +87,30 @@ class IndexFolder:
             rows = database.execute("SELECT * FROM images")
             return {row: Entry(os.fsdecode(name), *rest) for row, name, *rest in rows}
 
+    def is_current(self, entry: Entry) -> bool:
+        """False if the picture was deleted or replaced. True if its folder is out of reach."""
+        try:
+            if self.images is None or not self.images.is_dir():
+                return True
+            path = self.images / entry.name
+            return stamp_of(path) == entry.stamp or file_digest(path) == entry.sha256
+        except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+            return False
+        except OSError:
+            return True
+
     def regions(self) -> tuple[Array, Array]:
         """(rows, REGIONS, width) int8 values mapped from disk, and the rows that are in use."""
         with self._database() as database:
-            listed = database.execute("SELECT group_concat(row) FROM images").fetchone()[0]
-            live = np.sort(np.fromstring(listed or "", np.int64, sep=","))
-            if not len(live):
-                return np.zeros((0, REGIONS, self.width), np.int8), live
-            if live[0] < 0:
-                raise ValueError("a row is negative")
-            shape = (live[-1] + 1, REGIONS, self.width)
-            return np.asarray(np.memmap(self.root / _REGIONS, np.int8, "r", shape=shape)), live
+            database.execute("BEGIN")  # Keeps an update from reusing rows while they are checked.
+            checksums, regions = _checksums(database), self._mapped()
+            if damaged := self._damaged(database, regions, checksums, _SAMPLED_ROWS):
+                raise UsageError(
+                    f"{self.root / _REGIONS} is missing or damaged for {len(damaged)} of "
+                    f"{len(checksums)} pictures. Index their folder again to repair it."
+                )
+        live = np.array(sorted(checksums), np.int64)
+        return regions[: live.max(initial=-1) + 1], live
 
     def read(self, rows: Iterable[int]) -> dict[int, tuple[Entry, Words]]:
         """Rows that another run has deleted meanwhile are left out."""
@@ -103,9 +129,58 @@ class IndexFolder:
             database.execute("UPDATE about SET json = ?1 WHERE json != ?1", [about])
             database.commit()
             self.images = images
+            damaged = self._drop_damaged(database)
             (self.root / _REGIONS).open("ab").close()
             with (self.root / _REGIONS).open("r+b") as file:
-                yield Update(database, file, self.entries())
+                yield Update(database, file, self.entries(), damaged)
+
+    def _drop_damaged(self, database: sqlite3.Connection) -> list[Entry]:
+        """Delete the rows whose regions are damaged, and give all others a checksum."""
+        entries, checksums, regions = self.entries(), _checksums(database), self._mapped()
+        damaged = self._damaged(database, regions, checksums, len(checksums))
+        with database:
+            database.execute(_CHECKSUMS)
+            for table in ("images", "words", "checksums"):
+                database.executemany(f"DELETE FROM {table} WHERE row = ?", zip(damaged))
+            for row, checksum in checksums.items():
+                if checksum is None and row not in damaged:
+                    _record(database, row, entries[row], regions[row])
+        return [entries[row] for row in damaged]
+
+    def _mapped(self) -> Array:
+        """The whole rows that the file has."""
+        path = self.root / _REGIONS
+        rows = path.stat().st_size // (REGIONS * self.width) if path.exists() else 0
+        shape = (rows, REGIONS, self.width)
+        return (
+            np.asarray(np.memmap(path, np.int8, "r", shape=shape))
+            if rows
+            else np.zeros(shape, "i1")
+        )
+
+    def _damaged(
+        self,
+        database: sqlite3.Connection,
+        regions: Array,
+        checksums: dict[int, int | None],
+        sample: int,
+    ) -> set[int]:
+        """Of the rows without a checksum, about `sample` are also compared with their words."""
+        damaged = {row for row in checksums if not 0 <= row < len(regions)}
+        unchecked = []
+        for row, checksum in checksums.items():
+            if row in damaged:
+                continue
+            if checksum is None:
+                unchecked.append(row)
+            elif checksum != index_checks.checksum(regions[row]):
+                damaged.add(row)
+        damaged.update(index_checks.not_unit_vectors(regions, unchecked))
+        for row in unchecked[:: max(1, len(unchecked) // max(sample, 1))]:
+            found = database.execute("SELECT deep FROM words WHERE row = ?", [row]).fetchone()
+            if not (found and index_checks.fits_words(regions[row], found[0])):
+                damaged.add(row)
+        return damaged
 
     def _words(self, height: int, labels: bytes, deep: bytes, colours: bytes, mass: bytes) -> Words:
         weights = np.frombuffer(mass, "<f4")
@@ -125,8 +200,9 @@ class IndexFolder:
         if not path.is_file():
             raise UsageError(f"{self.root} holds no index. Make one with coseg index.")
         try:
-            # Even a reader may have to undo a killed run's last step.
-            with closing(sqlite3.connect(f"{path.as_uri()}?mode=rw", 30, uri=True)) as database:
+            # Not a URI, in which SQLite refuses a Windows share's host. Not read-only either:
+            # a reader may have to roll back a killed run's last transaction.
+            with closing(sqlite3.connect(path, timeout=30)) as database:
                 database.execute("PRAGMA trusted_schema = OFF")
                 yield database
         except UsageError:
@@ -143,8 +219,16 @@ class IndexFolder:
 class Update:
     """Changes to an index. Each call is committed by itself."""
 
-    def __init__(self, database: sqlite3.Connection, file: Any, entries: dict[int, Entry]) -> None:
+    def __init__(
+        self,
+        database: sqlite3.Connection,
+        file: Any,
+        entries: dict[int, Entry],
+        damaged: Sequence[Entry] = (),
+    ) -> None:
         self.entries = entries
+        self.damaged = damaged
+        """Pictures that were taken out of the index because their regions were damaged."""
         self._database, self._file = database, file
 
     def rename(self, entries: dict[int, Entry]) -> None:
@@ -154,6 +238,7 @@ class Update:
             database.executemany("DELETE FROM images WHERE row = ?", changed)
             gone = [(row,) for (row,) in changed if row not in entries]
             database.executemany("DELETE FROM words WHERE row = ?", gone)
+            database.executemany("DELETE FROM checksums WHERE row = ?", gone)
             for (row,) in changed:
                 if row in entries:
                     self._insert(row, entries[row])
@@ -167,6 +252,7 @@ class Update:
                 self._file.seek(row * regions.size)
                 self._file.write(regions.tobytes())
                 self._insert(row, entry)
+                _record(database, row, entry, regions)
                 blobs = (
                     words.labels,
                     quantised(words.deep),
@@ -181,6 +267,20 @@ class Update:
     def _insert(self, row: int, entry: Entry) -> None:
         values = [row, os.fsencode(entry.name), entry.stamp, entry.sha256]
         self._database.execute("INSERT INTO images VALUES (?, ?, ?, ?)", values)
+
+
+def _checksums(database: sqlite3.Connection) -> dict[int, int | None]:
+    """Each row in use, with its checksum, or None if a release without them wrote it."""
+    if database.execute("SELECT 1 FROM sqlite_master WHERE name = 'checksums'").fetchone():
+        query = "SELECT row, crc FROM images LEFT JOIN checksums USING (row, sha256)"
+    else:
+        query = "SELECT row, NULL FROM images"
+    return dict(database.execute(query))
+
+
+def _record(database: sqlite3.Connection, row: int, entry: Entry, regions: Array) -> None:
+    values = [row, entry.sha256, index_checks.checksum(regions)]
+    database.execute("INSERT OR REPLACE INTO checksums VALUES (?, ?, ?)", values)
 
 
 def _about(root: Path, images: Path, model: str, width: int) -> str:
