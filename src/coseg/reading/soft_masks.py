@@ -46,7 +46,7 @@ class _Runs:
                 rising | falling,
             )
             shares.append(np.stack(tests))
-        flat_share, isolated, sloped, gentle = np.hstack(shares).mean(1).tolist()
+        flat_share, isolated, sloped = np.hstack(shares).mean(1).tolist()
         return cls(flat_share, isolated, sloped, one_way)
 
 
