@@ -231,6 +231,15 @@ def test_deep_files_are_shown_and_cut_out_by_their_own_range(tmp_path, name):
         assert cutout[:8, :, :3].min() > 250 if options.format == "jpeg" else not cutout[0, 0, 3]
 
 
+def test_unsigned_32_bit_values(tmp_path):
+    values = GREY.astype(np.uint32) << 24
+    path = save(tmp_path / "a.tif", values.view(np.int32))
+    signed = struct.pack("<HHIH", 339, 3, 1, 2)
+    path.write_bytes(path.read_bytes().replace(signed, signed[:-2] + b"\1\0"))
+    assert error(source(path).read().rgb[..., 0], GREY) < 1
+    assert error(shown(values)[..., 0], GREY) < 1
+
+
 def test_deep_grey_with_alpha(tmp_path):
     alpha = OPAQUE * (np.arange(128) > 20)
     rows = np.dstack([at_depth(GREY, 12), alpha]).astype(">u2").reshape(96, -1).view(np.uint8)

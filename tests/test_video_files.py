@@ -174,3 +174,25 @@ def test_a_frame_that_does_not_decode_fails_alone_and_cheaply(tmp_path):
         with pytest.raises(ReadError, match="Frame 60 "):
             video.frame(60)
     assert video.is_damaged and video.decoded_count < 10
+
+
+def test_a_damaged_motion_jpeg_frame_is_shown_and_noted(tmp_path):
+    path = write(tmp_path / "a.avi", "mjpeg", count=9)
+    with av.open(path) as container:
+        data = bytes(list(container.demux())[4])
+    spoilt = data[:-300] + b"\xff\x00" * 50 + data[-200:]
+    path.write_bytes(path.read_bytes().replace(data, spoilt))
+    video = Video(path)
+    assert_plays_the_same(video, played(path), range(9))
+    assert video.is_damaged
+
+
+def test_frames_that_the_container_loses_are_damage(tmp_path):
+    path = write(tmp_path / "a.webm", "libvpx")
+    with av.open(path) as container:
+        block = list(container.demux())[40].pos
+    content = bytearray(path.read_bytes())
+    content[block - 4 : block] = bytes(4)
+    path.write_bytes(content)
+    for video in (Video(path), Video(path)):
+        assert len(video.times) < COUNT and video.is_damaged

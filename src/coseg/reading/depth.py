@@ -109,7 +109,7 @@ def _usual_range(values: Array, low: float, high: float) -> tuple[float, float] 
             return 0, 1  # With a few hot pixels.
         if high < 16:
             return None  # Standardised, high dynamic range, or nearly black.
-    if low < -0.5 * high:
+    if low < -0.5 * high or high >= 2**64:
         return None
     white = _all_ones(max(high, 255))
     if 255 < high <= 255 * _OVERSHOOT and fits(255):

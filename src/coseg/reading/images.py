@@ -10,7 +10,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pillow_heif
-from PIL import Image, ImageCms, PngImagePlugin, UnidentifiedImageError
+from PIL import Image, ImageCms, PngImagePlugin, TiffImagePlugin, UnidentifiedImageError
 
 from coseg.core.arrays import Array, Mask, Rgb, Shape
 from coseg.core.errors import ReadError
@@ -135,6 +135,10 @@ def decoded(image: Image.Image, *, keep_depth: bool = False) -> Image.Image:
     """
     file = deep_files.deep_colour_file(image)
     image.load()
+    if _has_wrapped_around(image):
+        result = Image.fromarray(np.asarray(image).view(np.uint32).astype(np.float32))
+        result.info |= image.info
+        return result
     if file is None:
         return image
     if not keep_depth and (image.format == "HEIF" or np.asarray(image)[..., :3].max() >= 128):
@@ -165,7 +169,7 @@ def from_values(values: Array) -> Image.Image:
             return Image.fromarray(np.clip(values, -limit, limit).astype(np.float32))
     low, high = int(values.min()), int(values.max())
     if low < -(2**31) or high >= 2**31:
-        # Too large for Pillow. As labels they stay apart, and as a picture they keep their order.
+        # Too large for Pillow, so number them from 1 in the same order.
         levels, ranks = np.unique(np.maximum(values, 0), return_inverse=True)
         values = ranks.reshape(values.shape) + int(levels[0] > 0)
     return Image.fromarray(values.astype(np.uint8 if low >= 0 and 1 < high <= 255 else np.int32))
@@ -233,6 +237,14 @@ def _carrying(deep: DeepPixels) -> Image.Image:
     image = Image.fromarray(deep.to_8_bits())
     image.info[_DEEP_COLOUR] = deep
     return image
+
+
+def _has_wrapped_around(image: Image.Image) -> bool:
+    """Pillow reads unsigned 32-bit TIFF as signed."""
+    if image.mode != "I" or not isinstance(image, TiffImagePlugin.TiffImageFile):
+        return False
+    is_unsigned = image.tag_v2.get(TiffImagePlugin.SAMPLEFORMAT, (1,))[0] == 1
+    return is_unsigned and bool(np.asarray(image).min() < 0)
 
 
 def _is_deep_grey(image: Image.Image) -> bool:

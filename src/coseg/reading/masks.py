@@ -143,11 +143,11 @@ def _values(image: Image.Image) -> Array:
 def _grey_labels(values: Array) -> Array:
     if values.dtype.kind == "f":
         values = np.nan_to_num(values, posinf=1, neginf=0)
-        if values.max() >= 2**31 or not np.array_equal(values, np.rint(values)):
+        if values.max() >= 2**63 or not np.array_equal(values, np.rint(values)):
             is_binary = ((values == 0) | (values == values.max())).all()
             are_logits = values.min() < -0.5
             return values > 0 if is_binary or are_logits else above_half(values)
-        values = np.maximum(values, 0).astype(np.int32)
+        values = np.maximum(values, 0).astype(np.int64)
     values = np.maximum(values, 0)
     peak = values.max()
     if peak in (255, 65535) and np.count_nonzero(values) == np.count_nonzero(values == peak):

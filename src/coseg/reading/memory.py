@@ -83,6 +83,8 @@ def _picture(pixels: Array) -> Image.Image:
         return Image.fromarray(pixels)
     colours = pixels[..., :3] if pixels.ndim == 3 else pixels
     black, white = (0, 1) if pixels.dtype == bool else value_range(colours)
+    if white > 65535 and pixels.ndim == 2:
+        return Image.fromarray(rescaled(pixels, black, white, np.uint16))
     if pixels.dtype == np.uint16 or white > 255:
         return images.from_values(pixels)
     shown = rescaled(colours, black, white)

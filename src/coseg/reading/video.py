@@ -22,6 +22,7 @@ from coseg.reading.video_packets import Packet, display_order
 
 try:
     import av
+    import av.logging
 except ImportError as error:
     raise missing_extra("Video", "video") from error
 
@@ -32,6 +33,8 @@ _BUFFER_PIXELS = 100_000_000
 _MOST_BUFFERED = 48
 _SLACK_SECONDS = 0.5
 _MOST_BAD_KEYS = 3
+_SILENT_DECODERS = ("hevc", "mjpeg")  # They do not flag a damaged frame unless told to fail.
+_LOG_LOCK = threading.Lock()
 # SWS_BILINEAR | SWS_FULL_CHR_H_INT | SWS_ACCURATE_RND. Older PyAV names only the first.
 _CONVERSION = 0x2 | 0x2000 | 0x40000
 
@@ -51,7 +54,9 @@ class Video:
         """Whether the file ends early or has decoding errors. Final once all frames were read."""
         self.decoded_count = 0
         """How many frames the decoder has put out so far."""
+        self._is_strict = True
         self._packets = self._list_packets()
+        self._is_strict = self._passes_strictly()
         self._places, keys = self._list_frames()
         self._numbers = {place: number for number, place in enumerate(self._places)}
         self._knows_places = len(self._numbers) == len(self._places) and None not in self._numbers
@@ -194,7 +199,7 @@ class Video:
                 frames = stream.codec_context.decode(packet)
             except av.FFmpegError:
                 self.is_damaged |= packet is not None and is_due(place)
-                continue
+                frames = _salvaged(packet) if stream.codec_context.name == "mjpeg" else []
             for frame in frames:
                 self.decoded_count += 1
                 self.is_damaged |= frame.is_corrupt and is_due(frame.pts)
@@ -202,7 +207,7 @@ class Video:
 
     def _list_packets(self) -> list[Packet]:
         packets, end = [], 0.0
-        with self._opened() as (container, stream):
+        with _logged_errors() as errors, self._opened() as (container, stream):
             self._step = 1 / float(stream.guessed_rate or 25)
             self._time_base = stream.time_base
             aspect = stream.sample_aspect_ratio
@@ -221,10 +226,23 @@ class Video:
                         packets.append(Packet.of(packet, codec, extradata))
             except av.FFmpegError:
                 self.is_damaged = True
+            # Matroska's reader skips to the next cluster after an error, and only logs it.
+            self.is_damaged |= any(name.startswith("matroska") for _, name, _ in errors)
             promised = (container.duration or 0) / av.time_base
             self.is_damaged |= len(packets) < stream.frames - 1 and end < promised - self._step
             self.is_damaged |= end < promised - max(_SLACK_SECONDS, 2 * self._step)
         return packets
+
+    def _passes_strictly(self) -> bool:
+        """False for cameras whose every frame has a harmless flaw, such as malformed side data."""
+        with self._opened() as (container, stream):
+            if stream.codec_context.name not in _SILENT_DECODERS:
+                return False
+            try:
+                stream.codec_context.decode(next(self._demuxed(container, stream), None))
+            except av.FFmpegError:
+                return False
+        return True
 
     def _list_frames(self) -> tuple[list[int | None], list[int]]:
         """Set the shape and times. Return each frame's place, and the key frames' numbers."""
@@ -278,9 +296,34 @@ class Video:
                 if stream.codec_context.name == "h264":
                     # With slice threads, the decoder neither conceals errors nor reports them.
                     stream.codec_context.thread_count = 1
+                elif self._is_strict and stream.codec_context.name in _SILENT_DECODERS:
+                    stream.codec_context.options = {**limits, "err_detect": "explode"}
                 yield container, stream
         except (av.FFmpegError, OSError) as error:
             raise ReadError(
                 f"{self.path} is not a video that coseg can read, or lacks its index because it "
                 f"was cut short ({error.strerror})."
             ) from error
+
+
+def _salvaged(packet: Any) -> list[Any]:
+    """As much of a damaged Motion JPEG frame as a player shows."""
+    decoder: Any = av.CodecContext.create("mjpeg", "r")
+    decoder.options = {"max_pixels": str(PIXEL_LIMIT)}
+    with contextlib.suppress(av.FFmpegError):
+        return list(decoder.decode(packet))
+    return []
+
+
+@contextlib.contextmanager
+def _logged_errors() -> Iterator[list[tuple[int, str, str]]]:
+    """What FFmpeg logs in this thread. The settings are global, so they are put back."""
+    with _LOG_LOCK, av.logging.Capture() as errors:
+        level, skips = av.logging.get_level(), av.logging.get_skip_repeated()
+        av.logging.set_level(av.logging.ERROR)
+        av.logging.set_skip_repeated(False)
+        try:
+            yield errors
+        finally:
+            av.logging.set_level(level)
+            av.logging.set_skip_repeated(skips)
