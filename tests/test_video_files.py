@@ -11,7 +11,7 @@ import pytest
 
 from coseg.core.errors import ReadError
 from coseg.reading import frame_spool
-from coseg.reading.video import _CONVERSION, Video
+from coseg.reading.video import Video, to_rgb
 
 COUNT = 130
 TEXTURE = cv2.resize(np.random.default_rng(0).integers(0, 256, (12, 80, 3), np.uint8), (640, 96))
@@ -52,7 +52,7 @@ def played(path):
         for packet in container.demux():
             with suppress(av.InvalidDataError):
                 frames += packet.decode()
-        return [frame.to_ndarray(format="rgb24", interpolation=_CONVERSION) for frame in frames]
+        return [to_rgb(frame, frame.width, frame.height) for frame in frames]
 
 
 def assert_plays_the_same(video, expected, numbers):
@@ -144,6 +144,17 @@ def test_every_display_matrix(tmp_path, matrix, turn):
     path.write_bytes(content)
     video = Video(path)
     assert video.shape == turn(stored).shape[:2] and np.array_equal(video.frame(1), turn(stored))
+
+
+@pytest.mark.parametrize(
+    ("matrix", "levels", "yuv"),
+    [(1, 1, (91, 100, 191)), (1, 2, (88, 97, 199)), (6, 1, (101, 94, 192)), (9, 1, (98, 97, 191))],
+)
+def test_the_matrix_and_range_tags_are_applied(matrix, levels, yuv):
+    planes = np.repeat(np.uint8(yuv), [256, 64, 64]).reshape(24, 16)
+    frame = av.VideoFrame.from_ndarray(planes, "yuv420p")
+    frame.colorspace, frame.color_range = matrix, levels
+    assert np.abs(to_rgb(frame, 16, 16).astype(int) - (200, 60, 30)).max() <= 2
 
 
 def overwrite(path, place, span):

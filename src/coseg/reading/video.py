@@ -33,6 +33,7 @@ _BUFFER_PIXELS = 100_000_000
 _MOST_BUFFERED = 48
 _SLACK_SECONDS = 0.5
 _MOST_BAD_KEYS = 3
+_FULL_RANGE, _RGB_MATRIX = 2, 0  # AVCOL_RANGE_JPEG and AVCOL_SPC_RGB.
 _SILENT_DECODERS = ("hevc", "mjpeg")  # They do not flag a damaged frame unless told to fail.
 _LOG_LOCK = threading.Lock()
 # SWS_BILINEAR | SWS_FULL_CHR_H_INT | SWS_ACCURATE_RND. Older PyAV names only the first.
@@ -97,10 +98,7 @@ class Video:
             self._cursor, self._last_asked = None, len(self.times)
 
     def _pixels(self, frame: Any) -> Rgb:
-        width, height = self._size
-        pixels = frame.to_ndarray(
-            format="rgb24", width=width, height=height, interpolation=_CONVERSION, **ONE_THREAD
-        )
+        pixels = to_rgb(frame, *self._size)
         # A copy, since a frame that is stored as RGB would otherwise be shared with the buffer.
         return self._orientation.upright(pixels.copy() if frame.format.is_rgb else pixels)
 
@@ -304,6 +302,20 @@ class Video:
                 f"{self.path} is not a video that coseg can read, or lacks its index because it "
                 f"was cut short ({error.strerror})."
             ) from error
+
+
+def to_rgb(frame: Any, width: int, height: int) -> Rgb:
+    """A PyAV frame in the colours that its matrix and range tags ask for."""
+    is_full = frame.color_range == _FULL_RANGE or frame.format.name.startswith("yuvj")
+    # Older PyAV ignores both tags unless the two sides are given and differ.
+    tags = {
+        "src_color_range": _FULL_RANGE if is_full else frame.color_range,
+        "dst_color_range": _FULL_RANGE,
+        "dst_colorspace": _RGB_MATRIX,
+    }
+    return frame.to_ndarray(
+        format="rgb24", width=width, height=height, interpolation=_CONVERSION, **tags, **ONE_THREAD
+    )
 
 
 def _salvaged(packet: Any) -> list[Any]:
