@@ -95,7 +95,7 @@ def memory(data):
             clip = Path(folder, f"{count}.mp4")
             with av.open(clip, "w") as container:
                 stream = container.add_stream("libx264", 25, {"preset": "veryfast"})
-                stream.cctx.height, stream.cctx.width = frames[0].shape[:2]
+                stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
                 for frame in ((frames + frames[::-1]) * count)[:count]:
                     container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
                 container.mux(stream.encode(None))

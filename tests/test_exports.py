@@ -235,3 +235,26 @@ def test_yolo_labels_are_where_trainers_look_and_coco_names_the_copies(tmp_path)
         (entry,) = json.loads((out / "exports/coco/annotations.json").read_text())["images"]
         assert (folder / entry["file_name"]).exists()
         coseg.export(out, "frames")
+
+
+def test_a_portrait_heic_gets_a_mask_on_its_stored_grid(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    stored = np.dstack([np.rot90(MASK) * np.uint8(200)] * 3)
+    save(tmp_path / "in/p.heic", stored, exif=exif.tobytes())
+    coseg.cosegment(tmp_path / "in", output=tmp_path / "out", examples=[MASK], export="colmap")
+    assert np.array_equal(
+        load(tmp_path / "out/exports/colmap/masks/p.heic.png") > 0, np.rot90(MASK)
+    )
+
+
+@pytest.mark.parametrize(("form", "name"), [("jpeg", "a.jpg"), ("png", "a.png")])
+def test_12_bit_data_on_white_is_as_bright_as_it_is_shown(tmp_path, form, name):
+    save(tmp_path / "a.tif", np.where(MASK, 3200, 400).astype(np.uint16))
+    options = coseg.ExportOptions(format=form, background="white")
+    out = tmp_path / "out"
+    coseg.cosegment(
+        tmp_path / "a.tif", output=out, examples=[MASK], export="cutout", export_options=options
+    )
+    shown = cv2.imread(str(out / "exports/cutout" / name), cv2.IMREAD_GRAYSCALE)
+    assert shown[0, 0] == 255 and abs(int(shown[220, 300]) - 199) <= 1

@@ -9,11 +9,12 @@ from PIL import Image, ImageOps
 
 from coseg.core import metrics
 from coseg.core.errors import ReadError, UsageError
+from coseg.objects.each import NothingShared
 from coseg.reading.images import Orientation
 from coseg.reading.masks import mask_from, read_mask, read_truth, strokes_from
 from coseg.reading.originals import read_original
 from coseg.reading.sources import Source, collect
-from coseg.workspace.object_file import StoredObject, read_object
+from coseg.workspace.object_file import ObjectFile, read_object
 
 MASK = np.hypot(*(np.indices((48, 64)) - 20)) < 14
 
@@ -153,7 +154,7 @@ def test_a_mask_or_a_photo_is_not_strokes(scenes):
 
 
 def test_damaged_or_newer_objects_are_refused(tmp_path):
-    whole = StoredObject({"method": "auto"}, {"a": np.arange(99)}).encode()
+    whole = ObjectFile(NothingShared(ids=(1,))).encode()
     pickled, newer = io.BytesIO(), io.BytesIO()
     np.savez(pickled, header=np.array([{}], object))
     np.savez(newer, header='{"version": 99}')

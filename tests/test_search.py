@@ -134,3 +134,10 @@ def test_a_damaged_index_is_refused(root, damage):
 def test_another_folder_does_not_replace_an_index(root, photos):
     with pytest.raises(UsageError, match="is the index of"):
         coseg.Index.build(photos, root / "index")
+
+
+def test_deleted_and_replaced_pictures_are_no_hits(root, scenes):
+    (root / "photos/cup0.png").unlink()
+    save(root / "photos/cup1.png", scenes[0][5])
+    hits = coseg.Index(root / "index").search(scenes[0][0], example=scenes[1][0], top=4)
+    assert len(hits) == 4 and {hit.image for hit in hits} & CUPS == {"cup2.png", "cup3.png"}

@@ -12,7 +12,7 @@ from conftest import command, contents, load, save
 import coseg
 from coseg.core.errors import ReadError, UnreadableWarning, UsageError
 from coseg.core.metrics import jaccard
-from coseg.reading.video import Video
+from coseg.reading.video import Video, to_rgb
 
 CUP = make_sample.cup()
 
@@ -123,7 +123,8 @@ def test_the_command_keeps_times_and_writes_videos_and_exports(tmp_path, passing
         assert Video(out / name).times == pytest.approx(np.divide(times, 1000))
     with av.open(out / "cutout.webm") as container:
         decoder = av.CodecContext.create("libvpx-vp9", "r")  # FFmpeg's own drops the alpha.
-        cutout = decoder.decode(next(container.demux()))[0].to_ndarray(format="rgba")
+        frame = decoder.decode(next(container.demux()))[0]
+        cutout = np.dstack([to_rgb(frame, 480, 360), frame.to_ndarray(format="rgba")[..., 3]])
     inside = passing[1][0]
     assert jaccard(cutout[..., 3] > 127, inside) > 0.9
     assert np.abs(cutout[inside, :3].mean(0) - passing[0][0][inside].mean(0)).max() < 4

@@ -18,7 +18,6 @@ from coseg.core import files
 from coseg.core.metrics import jaccard
 from coseg.editor.session import Session
 from coseg.objects.method import ObjectMethod
-from coseg.reading.video import Video
 from coseg.tasks import run as run_module
 from coseg.workspace.journal import Journal
 
@@ -379,16 +378,8 @@ def test_pictures_are_decoded_once(photos, segment, monkeypatch):
     assert len(decoded) == 3
 
 
-def test_a_video_is_decoded_twice(clip, out, monkeypatch):
-    frames, decode = [], Video._decoded
-
-    def counted(*arguments):
-        for frame in decode(*arguments):
-            frames.append(frame.pts)
-            yield frame
-
-    monkeypatch.setattr(Video, "_decoded", counted)
-    coseg.track(
-        clip, output=out, box={0: (55, 95, 185, 205)}, export=["frames", "cutout"], quality="fast"
-    )
-    assert 0 < frames.count(max(frames)) <= 2
+@pytest.mark.parametrize("start", [0, 3])
+def test_a_video_is_decoded_twice(clip, out, start):
+    box = {start: (55 + 12 * start, 95, 185 + 12 * start, 205)}
+    result = coseg.track(clip, output=out, box=box, export=["frames", "cutout"], quality="fast")
+    assert 4 <= result._sources[0].video.decoded_count <= 2 * 4 + 1

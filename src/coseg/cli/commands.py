@@ -200,6 +200,8 @@ def index(
     built = coseg.Index.build(**_given(locals()), progress=True)
     changes = built.changes
     show.say(f"{len(built)} pictures: {changes.added} new or changed, {changes.removed} removed.")
+    if changes.repaired:
+        show.say(f"The index was damaged. {changes.repaired} pictures were described again.")
     show.end_with(changes.failures)
 
 

@@ -72,4 +72,4 @@ def adjusted(found: Segmentation, options: ExportOptions) -> Segmentation:
 def stored_mask(source: Source, found: Segmentation) -> Mask:
     """On the grid of pixels in the file, for tools that ignore the orientation."""
     with source.open() as image:
-        return images.Orientation.of(image).stored(found.mask)
+        return images.stored_orientation(image).stored(found.mask)

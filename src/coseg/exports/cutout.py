@@ -36,6 +36,7 @@ class Cutout(Format):
     def files(self, source: Source, found: Segmentation, read: ReadOriginal) -> list[bytes]:
         options, mask = self.options, found.mask
         original = read(options.keep_location)
+        original = original.stretched() if self._background else original
         colours, alpha = (closed_form if options.matting else soft_edge)(original.colours, mask)
         if original.alpha is not None:
             alpha = np.minimum(alpha, original.alpha)

@@ -75,8 +75,8 @@ class Clip(Collection):
             return {}
         name = self.video.path.name
         return {
-            name: f"{name} is truncated or damaged. The {len(self.sources)} frames that it still "
-            f"has, up to {self.times[-1]:.1f} s, were used."
+            name: f"{name} is truncated or damaged, so frames may be missing or garbled. "
+            f"The {len(self.sources)} that it has, up to {self.times[-1]:.1f} s, were used."
         }
 
     def close(self) -> None:

@@ -16,7 +16,7 @@ from coseg.core.picture import Picture
 from coseg.core.poses import similarity
 from coseg.core.resize import Box, rescaling
 from coseg.reading.keypoints import KeyPoint, read_keypoints
-from coseg.reading.masks import mask_from, strokes_from
+from coseg.reading.masks import labels_from, strokes_from
 from coseg.reading.names import Names
 from coseg.reading.sources import ImageLike, PathLike, Source, find_images
 
@@ -87,7 +87,9 @@ class LazyGuidance:
 
 def _example(source: Source) -> Guidance:
     with source.open() as image:
-        labels = mask_from(image)
+        labels = labels_from(image)
+    if labels.max() > np.iinfo(np.uint16).max:  # Such as colours. Only their order is kept.
+        labels = np.searchsorted(np.union1d(labels, 0), labels)
     return Guidance(labels > 0, instances=labels if labels.max() > 1 else None)
 
 

@@ -53,7 +53,7 @@ class Source:
     def of(cls, image: ImageLike, name: str, *, is_mask: bool = False) -> "Source":
         if isinstance(image, str | os.PathLike):
             return cls(name, Path(image))
-        return cls(name, snapshot(image, name))
+        return cls(name, snapshot(image, name, is_mask=is_mask))
 
     @property
     def path(self) -> Path | None:
@@ -110,7 +110,7 @@ class Source:
     def read_pixels(self, pixels: int | None = None) -> Picture:
         """Without the guidance. If only so many `pixels` are needed, it may be decoded smaller."""
         with self.open() as image:
-            rgb, opaque = images.as_displayed(image)
+            rgb, opaque = images.as_displayed(image, pixels)
         if pixels is None:
             self.shape = rgb.shape[:2]
         return Picture(rgb, Guidance(opaque=opaque))

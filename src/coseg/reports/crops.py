@@ -20,7 +20,8 @@ def crop_file(source: Source, found: Segmentation) -> bytes:
     """A PNG in sRGB, or with the picture's own values and profile if it has more than 8 bits."""
     original = read_original(source, keep_location=False)
     if original.colours.dtype != np.uint8:
-        return original.encode(cropped(original.colours, found), ".png")
+        crop = cropped(original.colours, found)
+        return original.encode(crop[..., 0] if (crop == crop[..., :1]).all() else crop, ".png")
     is_plain = not original.profile and original.alpha is None
     return encode(
         cropped(original.colours if is_plain else source.read_pixels().rgb, found), ".png"

@@ -12,7 +12,7 @@ from coseg.core.arrays import Mask, Rgb, Shape
 from coseg.core.drawing import overlay
 from coseg.core.resize import resize, scaled_shape
 from coseg.outlines.matte import soft_edge, with_alpha
-from coseg.reading.video import av
+from coseg.reading.video import ONE_THREAD, av
 
 _CLOCK = Fraction(1, 90_000)
 _OVERLAY_PIXELS = 1280 * 720
@@ -50,7 +50,7 @@ class Movie:
 
     def add(self, number: int, image: Rgb, mask: Mask) -> None:
         frame = self._frame(image, mask).reformat(
-            format=self._layout, dst_colorspace="ITU709", dst_color_range="MPEG", threads=1
+            format=self._layout, dst_colorspace="ITU709", dst_color_range="MPEG", **ONE_THREAD
         )
         self._tick = max(self._tick + 90, round(self._times[number] / _CLOCK)) * (number > 0)
         frame.pts, frame.time_base = self._tick, _CLOCK

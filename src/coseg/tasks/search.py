@@ -174,7 +174,11 @@ class Index:
     def _fetch(self, rows: Iterable[int]) -> dict[int, tuple[str, Words]]:
         """Pictures that were deleted or replaced since they were indexed are no hits."""
         found = self._folder.read(rows).items()
-        return {row: (entry.name, words) for row, (entry, words) in found}
+        return {
+            row: (entry.name, words)
+            for row, (entry, words) in found
+            if self._folder.is_current(entry)
+        }
 
     def _page(self, answers: Sequence[Answer], map_: Map) -> bytes:
         def card(hit: Hit) -> Card:
