@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from coseg.core.method import Earlier, Learned
 from coseg.core.picture import Picture
@@ -22,7 +22,9 @@ class EachMethod:
     sample_size = 0
 
     def __init__(self, objects: ObjectMethod) -> None:
-        self._objects = objects
+        self._objects = ObjectMethod(
+            objects.backbone, objects.outliner, replace(objects.constants, alone=True)
+        )
         self.settings = {**objects.settings, "method": "each"}
 
     def learn(self, pictures: Sequence[Picture], map_: Map, earlier: Earlier) -> NothingShared:

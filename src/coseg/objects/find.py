@@ -8,7 +8,7 @@ import numpy as np
 from coseg.core.arrays import Array, Mask, sigmoid
 from coseg.core.guidance import Guidance
 from coseg.core.picture import Picture
-from coseg.core.resize import resize
+from coseg.core.resize import resize, touched
 from coseg.objects.guidance.hints import correct, read_hints
 from coseg.objects.guidance.strokes import mend
 from coseg.objects.looks import Look, Looks
@@ -17,11 +17,12 @@ from coseg.objects.settings import Settings
 from coseg.objects.view import View
 from coseg.objects.zoom import Zoom
 from coseg.outlines.finish import Outline
-from coseg.outlines.outliner import enlarge
+from coseg.outlines.outliner import Sighting, enlarge, probability
 
-_ZOOM, _ZOOM_MARGIN = Zoom(step=3, pixels_per_patch=16, least_patches=16), 1
+__all__ = ["absence", "find", "guided_scores", "peak_of", "probability", "sureness"]
+
+_ZOOM = Zoom(step=3, pixels_per_patch=16, least_patches=16)
 _LEAST_PATCHES = 400
-_WORTH_ZOOMING = 1.3  # An object that fills the picture has been seen well enough.
 
 
 def find(model: ObjectModel, picture: Picture, looks: Looks, settings: Settings) -> Outline:
@@ -29,49 +30,55 @@ def find(model: ObjectModel, picture: Picture, looks: Looks, settings: Settings)
     if not (look := _look_closer(model, picture, overview, looks, settings)):
         return Outline(1.0)
     view = overview if look is looks.whole else look.of(picture)
-    scores = _scores(model, view, settings)
-    if (shortfall := absence(scores, view.picture.guidance, settings)) > 0:
+    scores, unstroked = _scores(model, view, settings)
+    guidance = view.picture.guidance
+    if (shortfall := absence(scores, guidance, settings)) > 0:
         return Outline(float(2 * sigmoid(8 * np.array(shortfall)) - 1))
-    centred = scores - _threshold(scores)
-    mask = look.prepared.cut(centred, view.picture.guidance)
-    mask, doubt = model.colour_signature.own_part(mask, view, settings)
-    return Outline(
-        sureness(mask, centred) * (1 - doubt / 2), mask, look.window, probability(scores)
-    )
+    centred, features = scores - _threshold(scores), view.deep.reshape(*view.shape, -1)
+    sighting = Sighting(centred, unstroked - _threshold(unstroked), features, settings.alone)
+    cut = look.prepared.outline(sighting, guidance)
+    mask, doubt = model.colour_signature.own_part(cut.mask, view, settings)
+    score = sureness(mask, centred) * (1 - doubt / 2) * (cut.quality * cut.agreement) ** 0.5
+    return Outline(score, mask, look.window, cut.probability)
 
 
 def _look_closer(
     model: ObjectModel, picture: Picture, overview: View, looks: Looks, settings: Settings
 ) -> Look | None:
     """A look at where the object seems to be. None if it is plainly absent."""
-    views, guidance = [overview], overview.picture.guidance
-    if guidance.strokes is not None:
-        # At this scale a stroke beside a small object would erase it, so strokes only ever add.
-        views.append(overview.showing(overview.picture.guided(replace(guidance, strokes=None))))
-    scores = np.max([_scores(model, view, settings) for view in views], axis=0)
-    if scores.max() < settings.worth_a_look and not guidance.points_at_object:
+    guidance, grid = overview.picture.guidance, overview.shape
+    mended, scores = _scores(model, overview, settings)
+    if max(mended.max(), scores.max()) < settings.worth_a_look and not guidance.points_at_object:
         return None
-    likely = (scores > _threshold(scores)) | (read_hints(overview).label > 0).reshape(scores.shape)
-    seen = scores[_ZOOM.cells(likely, _ZOOM_MARGIN)].size
+    if settings.alone and len(guidance.clicks) and guidance.boxes is None:
+        return looks.whole
+    likely, margin = scores > _threshold(scores), settings.margin
+    if guidance.boxes is not None:
+        likely = touched(guidance.boxes, grid)
+        margin = max(margin, round(settings.box_margin * likely.sum() ** 0.5))
+    cells = _ZOOM.cells(likely, margin)
+    # The window follows strokes only when one leaves it, so that most strokes cost no new look.
+    stroked = (read_hints(overview).label > 0).reshape(grid)
+    if stroked.sum() > stroked[cells].sum():
+        likely |= stroked | (mended > _threshold(mended))
+        cells = _ZOOM.cells(likely, margin)
+    seen = scores[cells].size
     wanted = min(settings.zoom_patches, max(_LEAST_PATCHES, settings.zoom_gain * seen))
-    window, patches = _ZOOM.around(likely, _ZOOM_MARGIN, picture.shape, wanted)
-    return (
-        looks.whole
-        if min(patches, wanted) < _WORTH_ZOOMING * seen
-        else looks.close(window, patches)
-    )
+    patches = _ZOOM.around(likely, margin, picture.shape, wanted)[1]
+    worth = settings.worth_zooming if peak_of(scores) > settings.sure_peak else 1.3
+    return looks.close(cells, patches if min(patches, wanted) >= worth * seen else 0)
 
 
-def _scores(model: ObjectModel, view: View, settings: Settings) -> Array:
+def _scores(model: ObjectModel, view: View, settings: Settings) -> tuple[Array, Array]:
+    """Grids of the scores under all the guidance, and under all but strokes and clicks."""
     scores = model.classifier.scores(view)
     if view.picture.prior is not None:
         scores += resize(view.picture.prior, view.shape).ravel()
-    return guided_scores(scores, view, settings)
-
-
-def probability(scores: Array) -> Array:
-    """Scores of -1 and 1, which the classifier is fitted to, become 2% and 98%."""
-    return sigmoid(4 * scores)
+    guided, guidance = guided_scores(scores, view, settings), view.picture.guidance
+    if guidance.strokes is None:
+        return guided, guided
+    plain = view.showing(view.picture.guided(replace(guidance, strokes=None)))
+    return guided, guided_scores(scores, plain, settings)
 
 
 def guided_scores(scores: Array, view: View, settings: Settings) -> Array:

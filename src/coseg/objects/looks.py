@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import cast
 
+from coseg.core.arrays import Rgb, unit
 from coseg.core.picture import Picture
-from coseg.core.resize import Box, Window, box_of, shrink, whole, window_of
-from coseg.networks.backbone import Backbone
+from coseg.core.resize import Box, Window, box_of, scale_window, shrink, whole, window_of
+from coseg.networks.backbone import Backbone, Patches
 from coseg.objects.settings import Settings
 from coseg.objects.view import View
 from coseg.outlines.outliner import Outliner, PreparedCut
@@ -44,11 +46,31 @@ class Looks:
         self.whole = Look(whole(picture.shape), overview, outliner)
 
         @lru_cache(_KEPT)
-        def close(box: Box, patches: int) -> Look:
-            crop = Picture(shrink(picture.rgb[window_of(box)], settings.cut_pixels))
-            return Look(window_of(box), View(crop, backbone, patches, settings), outliner)
+        def close(cells: Box, patches: int) -> Look:
+            window = scale_window(window_of(cells), overview.shape, picture.shape)
+            crop = Picture(shrink(picture.rgb[window], settings.cut_pixels))
+            if patches:
+                return Look(window, View(crop, backbone, patches, settings), outliner)
+            known = cast(Backbone, _Known(overview, window_of(cells)))
+            return Look(window, View(crop, known, 0, settings), outliner)
 
         self._close = close
 
-    def close(self, window: Window, patches: int) -> Look:
-        return self._close(box_of(window), patches)
+    def close(self, cells: Window, patches: int = 0) -> Look:
+        """A look at these patches of the overview. With no `patches`, it keeps their features."""
+        if not patches and cells == whole(self.whole.view.shape):
+            return self.whole
+        return self._close(box_of(cells), patches)
+
+
+@dataclass
+class _Known:
+    """Stands in for the backbone, and answers with a part of an earlier view."""
+
+    view: View
+    cells: Window
+
+    def describe(self, image: Rgb, patch_count: int) -> Patches:
+        features = self.view.deep.reshape(*self.view.shape, -1)[self.cells].copy()
+        attention = self.view.attention.reshape(self.view.shape)[self.cells]
+        return Patches(features, attention / (attention.sum() or 1), unit(features.mean((0, 1))))

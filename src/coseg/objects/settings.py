@@ -16,6 +16,13 @@ class Settings:
     """For the second look, at the object alone. 0 skips it."""
     zoom_gain: int = 4
     """That look has up to this many patches for each one of the first."""
+    worth_zooming: float = 1.3
+    """It is taken only if it has this many. Otherwise the first look's features are cropped."""
+    margin: int = 1
+    sure_peak: float = 0.6
+    box_margin: float = 0.25
+    alone: bool = False
+    """Whether the object was learned from no other picture than the one that is cut."""
     cut_pixels: int = 300_000
     """The largest region that is cut in one piece; the outline is lifted from there."""
     temperature: float = 0.1

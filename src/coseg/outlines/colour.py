@@ -13,7 +13,7 @@ from coseg.core.resize import signed_distance
 from coseg.graphcut.edges import EIGHT, contrast_edges
 from coseg.graphcut.grid import GridCut
 from coseg.outlines.barrier import continuation
-from coseg.outlines.outliner import enlarge
+from coseg.outlines.outliner import Cut, Sighting, enlarge, probability
 from coseg.outlines.settings import OutlineSettings
 
 _PALETTE = 64
@@ -41,35 +41,49 @@ class ColourCut:
         floor, gain = settings.edge_floor, settings.edge_gain
         self._cut = GridCut(contrast_edges(self._lab, EIGHT, floor=floor, gain=gain))
 
-    def cut(self, scores: Array, guidance: Guidance, bias: Array | None = None) -> Mask:
-        lab, settings = self._lab, self._settings
-        smooth = enlarge(scores, lab.shape)
-        rough = guidance.enforce(smooth > 0)
-        if rough.all() or not rough.any():
-            return rough
-        patch = (rough.size / scores.size) ** 0.5
-        depth = signed_distance(rough) / np.float32(patch)
-        prior = np.clip(depth - settings.pull, -8, settings.depth_cap)
-        prior += settings.score_weight * np.clip(smooth, -1, 1)
-        prior += np.clip(depth - settings.solid_depth, 0, 2) * (smooth > 0.5)
-        if bias is not None:
-            prior += bias
-        colours = _LocalColours(lab, depth > -2, scores.shape, settings)
+    def outline(self, sighting: Sighting, guidance: Guidance) -> Cut:
+        return Cut(self.cut(sighting.scores, guidance), probability(sighting.scores))
 
-        # Scores spill furthest over plain sky or water. Colours met there are not the object's.
-        plain = continuation(lab, ~rough, settings.flat_colour, 1 / patch)
-        inside = rough * sigmoid(4 * (depth - settings.pull)) * (1 - 0.95 * plain)
-        mask = rough
-        for spill in settings.spill:
+    def cut(self, scores: Array, guidance: Guidance, bias: Array | None = None) -> Mask:
+        rough = Rough(scores, guidance, self._lab.shape, self._settings)
+        if rough.is_trivial:
+            return rough.mask
+        prior = rough.prior if bias is None else rough.prior + bias
+        colours = LocalColours(self._lab, rough.depth > -2, scores.shape, self._settings)
+        mask, inside = rough.mask, self._likely_inside(rough)
+        for spill in self._settings.spill:
             evidence = colours.evidence(inside, ~mask, spill)
             mask = self._cut.solve(guidance.constrain(-prior - evidence))
             if not mask.any():
-                return rough
+                return rough.mask
             inside = mask
         return mask
 
+    def _likely_inside(self, rough: "Rough") -> Array:
+        # Scores spill furthest over plain sky or water. Colours met there are not the object's.
+        plain = continuation(self._lab, ~rough.mask, self._settings.flat_colour, 1 / rough.patch)
+        return rough.mask * sigmoid(4 * (rough.depth - self._settings.pull)) * (1 - 0.95 * plain)
 
-class _LocalColours:
+
+class Rough:
+    """What the scores alone say about each pixel."""
+
+    def __init__(
+        self, scores: Array, guidance: Guidance, shape: Shape, settings: OutlineSettings
+    ) -> None:
+        smooth = enlarge(scores, shape)
+        self.mask = guidance.enforce(smooth > 0)
+        self.is_trivial = bool(self.mask.all() or not self.mask.any())
+        self.patch = (smooth.size / scores.size) ** 0.5
+        """A patch's side in pixels."""
+        self.depth = depth = signed_distance(self.mask) / np.float32(self.patch)
+        self.prior = np.clip(depth - settings.pull, -8, settings.depth_cap)
+        """In log odds."""
+        self.prior += settings.score_weight * np.clip(smooth, -1, 1)
+        self.prior += np.clip(depth - settings.solid_depth, 0, 2) * (smooth > 0.5)
+
+
+class LocalColours:
     """Histograms over a palette made for this picture, one around every patch."""
 
     def __init__(self, lab: Array, relevant: Mask, grid: Shape, settings: OutlineSettings) -> None:

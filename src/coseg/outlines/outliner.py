@@ -1,13 +1,39 @@
 """The interface of the outline step: from scores on a coarse grid to a mask on pixels."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Protocol
 
 import cv2
 import numpy as np
 
-from coseg.core.arrays import Array, Mask, Rgb, Shape
+from coseg.core.arrays import Array, Mask, Rgb, Shape, sigmoid
 from coseg.core.guidance import Guidance
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """What the object model makes of a picture, on a (rows, columns) grid of patches."""
+
+    scores: Array
+    """Positive on the object. They agree with the guidance."""
+    unstroked: Array
+    """The same without strokes and clicks. What is built on these stays put under a stroke."""
+    features: Array
+    """(rows, columns, width) unit vectors."""
+    is_alone: bool = False
+    """Whether the model knows only this picture. Then clicks select the object, not mend it."""
+
+
+@dataclass(frozen=True)
+class Cut:
+    mask: Mask
+    probability: Array
+    """Of the object, from all the evidence, on a coarse grid that covers the mask."""
+    quality: float = 1.0
+    """A shape model's own estimate of the mask's IoU."""
+    agreement: float = 1.0
+    """From 0 to 1: how well that model agrees with the other evidence."""
 
 
 class PreparedCut(Protocol):
@@ -18,6 +44,9 @@ class PreparedCut(Protocol):
 
         `bias` is any other evidence for each pixel, in log odds.
         """
+
+    def outline(self, sighting: Sighting, guidance: Guidance) -> Cut:
+        """The same from all that the outliner can use, and how far to believe it."""
 
 
 class Outliner(Protocol):
@@ -32,3 +61,8 @@ def enlarge(scores: Array, shape: Shape) -> Array:
     """Scores on a grid of patches, as a smooth function of the pixels."""
     size = (shape[1], shape[0])
     return cv2.resize(scores.astype(np.float32), size, interpolation=cv2.INTER_CUBIC)
+
+
+def probability(scores: Array) -> Array:
+    """Scores of -1 and 1, which the classifier is fitted to, become 2% and 98%."""
+    return sigmoid(4 * scores)

@@ -20,3 +20,36 @@ class OutlineSettings:
     """Lab distance within which a pixel continues the background next to it."""
     edge_floor: float = 0.8
     edge_gain: float = 7.0
+
+
+@dataclass(frozen=True)
+class ShapeSettings:
+    """How SAM is asked, and how much its answers count."""
+
+    side: int = 448
+    """SAM sees about this many pixels square, in the picture's own proportions."""
+    guided_side: int = 640
+    most_prompts: int = 8
+    weight: float = 1.0
+    cap: float = 4.0
+    lead: float = 0.15
+    points: int = 3
+    accept: float = 0.2
+    least_depth: float = 0.6
+    colour: float = 1.0
+    choose: float = 1.0
+    shrink: float = 0.0
+    spill: float = 0.4
+    enlarge: float = 2.0
+    t0: float = 0.3
+    t1: float = 0.6
+    draft_pixels: int = 50_000
+    against: float = 0.1
+    mode: int = 0
+    worth_zooming: float = 4.0
+
+
+SHAPE_QUALITIES = {
+    "balanced": ShapeSettings(),
+    "best": ShapeSettings(side=896, guided_side=1024, most_prompts=16, worth_zooming=1.3),
+}

@@ -11,13 +11,14 @@ from coseg.core.errors import UsageError
 from coseg.core.method import Learned, Method
 from coseg.core.progress import Progress
 from coseg.networks.backbone import Backbone
-from coseg.networks.loading import load_backbone
+from coseg.networks.loading import load_backbone, load_sam
 from coseg.objects.each import EachMethod
 from coseg.objects.method import ObjectMethod
 from coseg.objects.settings import QUALITIES
 from coseg.outlines.colour import ColourOutliner
+from coseg.outlines.fused import SamOutliner
 from coseg.outlines.outliner import Outliner
-from coseg.outlines.settings import OutlineSettings
+from coseg.outlines.settings import SHAPE_QUALITIES, OutlineSettings
 from coseg.papers.moore2008.method import EntropyMethod
 from coseg.papers.rother2006.method import HistogramMethod
 from coseg.papers.rother2006.settings import HistogramSettings
@@ -72,7 +73,12 @@ class Recipe:
         return load_backbone(self._folder, self.device, progress)
 
     def object_method(self, progress: Progress) -> ObjectMethod:
-        return ObjectMethod(self.backbone(progress), colour_outliner(), QUALITIES[self.quality])
+        backbone, constants = self.backbone(progress), QUALITIES[self.quality]
+        shapes = SHAPE_QUALITIES.get(self.quality)
+        if not (shapes and (sam := load_sam(self._folder, self.device, progress))):
+            return ObjectMethod(backbone, colour_outliner(), constants)
+        constants = replace(constants, worth_zooming=shapes.worth_zooming)
+        return ObjectMethod(backbone, SamOutliner(sam, shapes), constants)
 
     def histogram_method(self, progress: Progress) -> HistogramMethod:
         settings = HistogramSettings(**self._histogram_options)
