@@ -46,6 +46,7 @@ def _look_closer(
     model: ObjectModel, picture: Picture, overview: View, looks: Looks, settings: Settings
 ) -> Look | None:
     """A look at where the object seems to be. None if it is plainly absent."""
+    _ZOOM = Zoom(settings.step, 16, 16)
     guidance, grid = overview.picture.guidance, overview.shape
     mended, scores = _scores(model, overview, settings)
     if max(mended.max(), scores.max()) < settings.worth_a_look and not guidance.points_at_object:

@@ -19,6 +19,7 @@ class Settings:
     worth_zooming: float = 1.3
     """It is taken only if it has this many. Otherwise the first look's features are cropped."""
     margin: int = 1
+    step: int = 1
     sure_peak: float = 0.6
     box_margin: float = 0.25
     alone: bool = False

@@ -24,6 +24,10 @@ class Sighting:
     is_alone: bool = False
     """Whether the model knows only this picture. Then clicks select the object, not mend it."""
 
+    def is_selected_by(self, guidance: Guidance) -> bool:
+        """Whether the guidance says which object is meant, so that the scores only assist."""
+        return len(guidance.frames) > 0 or (self.is_alone and bool(guidance.clicks[:, 2].any()))
+
 
 @dataclass(frozen=True)
 class Cut:

@@ -7,14 +7,14 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from coseg.core.arrays import Array, Mask, Rgb
-from coseg.core.resize import scaled_shape
+from coseg.core.arrays import Array, Mask, Rgb, Shape
 from coseg.networks.sam import Embedding, Sam
 from coseg.networks.sam_layout import CELL, STRIDE
 
 Point = tuple[float, float, bool]
 """x and y from the grid's top left corner, and whether it is on the object."""
-Frame = tuple[float, float, float, float]
+Frame = tuple[float, ...]
+"""x0, y0, x1, y1."""
 
 _KEPT_ANSWERS = 64
 
@@ -31,7 +31,7 @@ class Segment:
         return self.logits > 0
 
     def obeys(self, point: Point) -> bool:
-        return bool(self.mask[cell_of(point, self.mask)] == point[2])
+        return bool(self.mask[cell_of(point, self.mask.shape)] == point[2])
 
 
 class Prompter:
@@ -39,6 +39,7 @@ class Prompter:
 
     def __init__(self, sam: Sam, image: Rgb, side: int) -> None:
         self._sam, self._image = sam, image
+        # Stretched to a square, as in training. Narrow crops lose several points in their own shape.
         self._side = CELL * round(side / CELL)
         self.grid = (self._side // STRIDE,) * 2
         self._answers: dict[object, list[Segment]] = {}
@@ -67,8 +68,8 @@ class Prompter:
         return self._sam.embed(self._image, self._side)
 
 
-def cell_of(point: Point, grid: Array) -> tuple[int, int]:
-    return min(int(point[1]), len(grid) - 1), min(int(point[0]), grid.shape[1] - 1)
+def cell_of(point: Point, grid: Shape) -> tuple[int, int]:
+    return min(int(point[1]), grid[0] - 1), min(int(point[0]), grid[1] - 1)
 
 
 def depth_in(region: Mask) -> Array:

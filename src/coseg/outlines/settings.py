@@ -27,29 +27,35 @@ class ShapeSettings:
     """How SAM is asked, and how much its answers count."""
 
     side: int = 448
-    """SAM sees about this many pixels square, in the picture's own proportions."""
-    guided_side: int = 640
-    most_prompts: int = 8
-    weight: float = 1.0
-    cap: float = 4.0
-    lead: float = 0.15
-    points: int = 3
-    accept: float = 0.2
-    least_depth: float = 0.6
-    colour: float = 1.0
-    choose: float = 1.0
-    shrink: float = 0.0
-    spill: float = 0.4
-    enlarge: float = 2.0
-    t0: float = 0.3
-    t1: float = 0.6
+    least_side: int = 256
+    enlargement: float = 2.0
+    selecting_side: int = 640
     draft_pixels: int = 50_000
-    against: float = 0.1
-    mode: int = 0
+    most_pieces: int = 6
+    slack: float = 0.5
+    points: int = 4
+    tolerance: float = 0.03
+    trusted_overlap: tuple[float, float] = (0.3, 0.6)
+    reach: float = 3.0
+    cap: float = 4.0
+    weight: float = 1.0
+    colour_discount: float = 0.5
+    led: float = 0.15
+    alike: float = 0.25
+    spill: float = 0
+    q0: float = 0.9
+    q1: float = 9
+    qp: float = 4
+    bm: int = 0
+    bf: float = 1
+    bw: float = 0
+    bt: float = 0.05
+    cm: int = 0
+    cq: float = 1
     worth_zooming: float = 4.0
 
 
 SHAPE_QUALITIES = {
     "balanced": ShapeSettings(),
-    "best": ShapeSettings(side=896, guided_side=1024, most_prompts=16, worth_zooming=1.3),
+    "best": ShapeSettings(side=896, selecting_side=1024, most_pieces=16, worth_zooming=1.3),
 }
