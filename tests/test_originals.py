@@ -12,7 +12,7 @@ from conftest import save
 from PIL import ExifTags, Image, ImageCms, ImageSequence, PngImagePlugin
 
 from coseg.core.errors import ReadError, UsageError
-from coseg.exports.base import Item
+from coseg.core.segmentation import Instance, Segmentation
 from coseg.exports.cutout import Cutout
 from coseg.exports.options import ExportOptions
 from coseg.reading import images
@@ -224,7 +224,8 @@ def test_deep_files_are_shown_and_cut_out_by_their_own_range(tmp_path, name):
         assert (copy.colours == np.atleast_3d(pixels)[..., :3]).all()
     mask = np.pad(np.ones((56, 88), bool), 20)
     for options in (ExportOptions(format="jpeg"), ExportOptions(format="webp")):
-        (file,) = Cutout(options, [picture]).files(Item(picture, mask))
+        found = Segmentation(mask.shape, (Instance.of(1, mask),), 1)
+        (file,) = Cutout(options, [picture]).files(picture, found, lambda _: original)
         cutout = np.asarray(Image.open(io.BytesIO(file)).convert("RGBA"))
         assert error(cutout[30:60, 30:90, :3], expected[30:60, 30:90]) < 4
         assert cutout[45, 60, 3] == 255

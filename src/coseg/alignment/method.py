@@ -11,7 +11,7 @@ from coseg.alignment.model import CommonPose
 from coseg.alignment.place import Placer, rigid_mask
 from coseg.alignment.upright import Upright, agreement_of, are_turned, way_up
 from coseg.core.arrays import Array
-from coseg.core.method import Earlier
+from coseg.core.method import NO_REST, Earlier, Rest
 from coseg.core.picture import Picture
 from coseg.core.segmentation import Segmentation
 from coseg.core.workers import Map
@@ -30,7 +30,9 @@ class AlignMethod:
         self.settings = {**objects.settings, "method": "align"}
         self.sample_size = objects.sample_size
 
-    def learn(self, pictures: Sequence[Picture], map_: Map, earlier: Earlier) -> CommonPose:
+    def learn(
+        self, pictures: Sequence[Picture], map_: Map, earlier: Earlier, rest: Rest = NO_REST
+    ) -> CommonPose:
         learned, poses = self._learn_on_pixels(pictures, map_) or self._learn_on_masks(
             pictures, map_
         )

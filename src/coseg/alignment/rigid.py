@@ -9,13 +9,12 @@ import numpy as np
 
 from coseg.alignment.template import Template
 from coseg.core import poses as frames
-from coseg.core.arrays import Array, Mask, sigmoid
+from coseg.core.arrays import Array, Mask, sigmoid, two_levels
 from coseg.core.colour import to_lab
 from coseg.core.corners import Corners, find_similarity
 from coseg.core.picture import Picture
 from coseg.core.poses import look, radius_of, similarity
 from coseg.core.workers import Map
-from coseg.objects.evidence import two_levels
 
 SIDE = 192
 ALIGNED = 0.8

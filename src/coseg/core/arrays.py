@@ -22,3 +22,13 @@ def unit(vectors: Array) -> Array:
 
 def sigmoid(values: Array) -> Array:
     return 0.5 + 0.5 * np.tanh(0.5 * values)
+
+
+def two_levels(values: Array) -> tuple[float, float]:
+    """The means of the two classes that Otsu's threshold separates."""
+    sums = np.cumsum(np.sort(values), dtype=np.float64)
+    below = np.arange(1, len(values))
+    above = len(values) - below
+    lows, highs = sums[:-1] / below, (sums[-1] - sums[:-1]) / above
+    best = np.argmax(below * above * (highs - lows) ** 2)
+    return float(lows[best]), float(highs[best])

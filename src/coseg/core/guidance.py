@@ -33,6 +33,8 @@ class Guidance:
     """The boxes one by one, as x0, y0, x1, y1 in shares of the width and height."""
     clicks: Array = field(default_factory=lambda: np.zeros((0, 3)))
     """x and y in the same shares, and 1 on the object or 0 off it. Each is in `strokes` too."""
+    order: int = 0
+    """When it was first given, among the group's. All that a call brings is 0."""
 
     @property
     def layers(self) -> tuple[Array | None, ...]:
@@ -58,7 +60,9 @@ class Guidance:
             start, stop = np.reshape(box_of(window), (2, 2)) / full.shape[::-1]
             frames = (frames - np.tile(start, 2)) / np.tile(stop - start, 2)
             clicks = (clicks - [*start, 0]) / [*(stop - start), 1]
-        return Guidance(example, strokes, boxes, opaque, frames=frames, clicks=clicks)
+        return Guidance(
+            example, strokes, boxes, opaque, frames=frames, clicks=clicks, order=self.order
+        )
 
     def resized(self, shape: Shape) -> "Guidance":
         """Strokes survive any shrinking, except where both kinds fall on one pixel."""
@@ -70,7 +74,15 @@ class Guidance:
             None if mask is None else resize_mask(mask, shape)
             for mask in (self.example, self.boxes, self.opaque)
         )
-        return Guidance(example, strokes, boxes, opaque, frames=self.frames, clicks=self.clicks)
+        return Guidance(
+            example,
+            strokes,
+            boxes,
+            opaque,
+            frames=self.frames,
+            clicks=self.clicks,
+            order=self.order,
+        )
 
     def enforce(self, values: Array, inside: float = True, outside: float = False) -> Array:
         """Overwrite, in place, the pixels that the guidance decides. Later rules win."""

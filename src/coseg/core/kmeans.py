@@ -12,25 +12,15 @@ def learn_words(vectors: Array, count: int, *, samples: int = 3000, rounds: int 
     """Up to `count` cluster centres, from a random subset of the vectors."""
     subset = vectors[np.random.default_rng(0).integers(len(vectors), size=samples)]
     subset = subset.astype(np.float32)
-    return refine_words(subset, subset[:count].copy(), rounds)
+    return _refine(subset, subset[:count].copy(), rounds)
 
 
-def refine_words(
-    vectors: Array,
-    words: Array,
-    rounds: int,
-    *,
-    weights: Array | None = None,
-    spherical: bool = False,
-) -> Array:
+def _refine(vectors: Array, words: Array, rounds: int, *, spherical: bool = False) -> Array:
     """Lloyd's iterations. A word that loses all its vectors stays where it is."""
     for _ in range(rounds):
         members = (nearest_words(vectors, words) == np.arange(len(words))[:, None]).astype("f4")
-        members = members if weights is None else members * weights
         sizes, sums = members.sum(1, keepdims=True), members @ vectors
-        words = np.where(
-            sizes > 0, unit(sums) if spherical else sums / np.maximum(sizes, 1e-9), words
-        )
+        words = np.where(sizes > 0, unit(sums) if spherical else sums / np.maximum(sizes, 1), words)
     return words
 
 
@@ -57,3 +47,14 @@ def best_rows(table: Array) -> Array:
             highest[column] = table[row, column] if higher else highest[column]
             best[column] = row if higher else best[column]
     return best
+
+
+def cluster(vectors: Array, count: int) -> Array:
+    """k-means from the farthest points, so that a small, distinct object gets words of its own."""
+    vectors = unit(vectors)
+    chosen, likeness = [], vectors @ vectors.mean(0)
+    for _ in range(min(count, len(vectors))):
+        chosen.append(likeness.argmin())
+        likeness = np.maximum(likeness, vectors @ vectors[chosen[-1]])
+    words = _refine(vectors, vectors[chosen], 3, spherical=True)
+    return np.unique(nearest_words(vectors, words), return_inverse=True)[1]

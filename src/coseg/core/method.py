@@ -1,6 +1,6 @@
 """The interface between a run and the ways to learn an object and find it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Protocol, Self, TypeVar
 
@@ -29,6 +29,36 @@ class Earlier:
     picked: Landmark | None = None
     is_firm: bool = False
     """Whether the pick is newer than all guidance, and so overrules it."""
+
+    def on(self, backbone: str, length: int) -> "Earlier":
+        """Without what was learned on another network."""
+
+        def fits(each: Landmark) -> bool:
+            return (each.backbone, len(each.weights)) == (backbone, length)
+
+        picked = self.picked if self.picked and fits(self.picked) else None
+        return Earlier(tuple(filter(fits, self.objects)), picked, self.is_firm)
+
+
+Reader = Callable[[int | None], Picture | None]
+"""Reads a picture, at reduced size if only so many pixels are needed. None if it is unreadable."""
+
+
+@dataclass(frozen=True)
+class Rest:
+    """The pictures of a group that are not in its sample, and so not in memory."""
+
+    readers: Sequence[Reader] = ()
+    """They give the pictures without guidance."""
+    key: str = ""
+    """Identifies those pictures."""
+    guided: Sequence[Reader] = ()
+    """They give overviews with their guidance."""
+    map: Map = map
+    """It may lead to a cluster, so what it is given must pickle."""
+
+
+NO_REST = Rest()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,7 +105,9 @@ class Method(Protocol[Kind]):
     @property
     def sample_size(self) -> int: ...
 
-    def learn(self, pictures: Sequence[Picture], map_: Map, earlier: Earlier) -> Kind: ...
+    def learn(
+        self, pictures: Sequence[Picture], map_: Map, earlier: Earlier, rest: Rest = NO_REST
+    ) -> Kind: ...
 
     def check(self, learned: Kind) -> None:
         """Raise `UsageError` if it was learned with another network, or does not fit this one."""

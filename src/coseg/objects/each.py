@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 
-from coseg.core.method import Earlier, Learned
+from coseg.core.method import NO_REST, Earlier, Learned, Rest
 from coseg.core.picture import Picture
 from coseg.core.segmentation import Segmentation
 from coseg.core.workers import Map
@@ -27,7 +27,9 @@ class EachMethod:
         )
         self.settings = {**objects.settings, "method": "each"}
 
-    def learn(self, pictures: Sequence[Picture], map_: Map, earlier: Earlier) -> NothingShared:
+    def learn(
+        self, pictures: Sequence[Picture], map_: Map, earlier: Earlier, rest: Rest = NO_REST
+    ) -> NothingShared:
         return NothingShared(ids=(1,))
 
     def check(self, learned: NothingShared) -> None:

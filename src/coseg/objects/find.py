@@ -72,7 +72,7 @@ def _look_closer(
 
 def _scores(model: ObjectModel, view: View, settings: Settings) -> tuple[Array, Array]:
     """Grids of the scores under all the guidance, and under all but strokes and clicks."""
-    scores = model.classifier.scores(view)
+    scores = model.scores(view, settings)
     if view.picture.prior is not None:
         scores += resize(view.picture.prior, view.shape).ravel()
     guided, guidance = guided_scores(scores, view, settings), view.picture.guidance

@@ -1,31 +1,37 @@
 """The default method: an object model on deep features, and an outline step."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
+from itertools import chain
 
 import numpy as np
 
-from coseg.core.arrays import Array, Rgb
+from coseg.core.arrays import Rgb
 from coseg.core.colour import BINS
 from coseg.core.drawing import overlay, side_by_side
-from coseg.core.files import code_digest, digest
+from coseg.core.files import digest
 from coseg.core.guidance import Guidance
-from coseg.core.method import Earlier
+from coseg.core.method import NO_REST, Earlier, Reader, Rest
 from coseg.core.picture import Picture
+from coseg.core.resize import shrink
 from coseg.core.segmentation import Segmentation
 from coseg.core.workers import Map
 from coseg.networks.backbone import Backbone
 from coseg.objects.choose import choose_objects
+from coseg.objects.discovery import position_axes
 from coseg.objects.find import find
-from coseg.objects.learn import propose
+from coseg.objects.group import Group, Hypothesis
+from coseg.objects.guidance.lessons import labels_alone
 from coseg.objects.looks import Looks
-from coseg.objects.model import Classifier, ObjectModel, SharedObjects
+from coseg.objects.model import ObjectModel, SharedObjects, centred
+from coseg.objects.rest import with_the_rest
+from coseg.objects.ridge import Moments, fit_views, total
 from coseg.objects.settings import Settings
 from coseg.objects.view import View
 from coseg.outlines.finish import Outline, finish
-from coseg.outlines.outliner import Outliner, enlarge
+from coseg.outlines.outliner import Outliner
 
-_PREVIEWED = 4
+_PREVIEWED, _PREVIEW_PIXELS = 4, 35_000
 
 
 class ObjectMethod:
@@ -33,6 +39,7 @@ class ObjectMethod:
         self.backbone, self.outliner, self.constants = backbone, outliner, constants
         self.sample_size = constants.sample
         self._sample_views: dict[str, View] = {}
+        self._known: tuple[str, Group, list[Hypothesis]] | None = None
 
     @property
     def settings(self) -> dict[str, object]:
@@ -44,25 +51,28 @@ class ObjectMethod:
             "outline": self.outliner.settings,
         }
 
-    def learn(self, pictures: Sequence[Picture], map_: Map, earlier: Earlier) -> SharedObjects:
+    def learn(
+        self, pictures: Sequence[Picture], map_: Map, earlier: Earlier, rest: Rest = NO_REST
+    ) -> SharedObjects:
         views = list(map_(self.view, pictures))
         self._sample_views = {view.picture.pixel_digest: view for view in views}
-        identity, width = self.backbone.identity, self.backbone.width + BINS
-        if (picked := earlier.picked) and (picked.backbone, len(picked.weights)) != (
-            identity,
-            width,
-        ):
-            picked = None
-        known = tuple(each for each in earlier.objects if each.backbone == identity)
-        earlier = replace(earlier, objects=known, picked=picked)
-        proposals = self._proposals(views[: self.sample_size], map_)
-        objects, chosen = choose_objects(views, proposals, earlier, self.constants, map_)
+        group, proposed = self._group(views[: self.sample_size], rest, map_)
+        guided = [view for view in views if view.picture.guidance.given]
+        guided.sort(
+            key=lambda view: (view.picture.guidance.order, view.picture.guidance.example is None)
+        )
+        overflow = self._taught_by(rest.guided, map_)
+        earlier = earlier.on(self.backbone.identity, self.backbone.width + BINS)
+        objects, chosen = choose_objects(group, proposed, guided, overflow, earlier, map_)
+        shown = objects if len(objects) > 1 else ()
         return SharedObjects(
             objects=objects,
             ids=tuple(each.id for each in objects),
             chosen=chosen,
-            backbone=identity,
-            figures={each.id: _preview(each, views) for each in objects if len(objects) > 1},
+            backbone=self.backbone.identity,
+            figures=dict(
+                zip((o.id for o in shown), map_(lambda o: self._preview(o, group.views), shown))
+            ),
         )
 
     def check(self, learned: SharedObjects) -> None:
@@ -90,26 +100,43 @@ class ObjectMethod:
             return known.showing(picture.overview)
         return View(picture.overview, self.backbone, self.constants.patches, self.constants)
 
-    def _proposals(self, views: Sequence[View], map_: Map) -> list[Classifier]:
-        """They take most of the learning time and do not depend on guidance, so they are cached."""
+    def _group(
+        self, views: Sequence[View], rest: Rest, map_: Map
+    ) -> tuple[Group, list[Hypothesis]]:
+        """Neither depends on guidance, so the editor gets them once."""
+        plain = [
+            v.showing(v.picture.guided(Guidance(opaque=v.picture.guidance.opaque))) for v in views
+        ]
+        key = digest([view.picture.digest for view in plain], rest.key)
+        if self._known is None or self._known[0] != key:
+            count = self.constants.position_axes if len(views) > 1 else 0
+            axes = (
+                position_axes(self.backbone, count) if count else np.zeros((0, self.backbone.width))
+            )
+            group = Group(plain, axes, self.constants, map_)
+            self._known = key, group, with_the_rest(group, group.propose(), rest, self.backbone)
+        return self._known[1:]
 
-        def compute() -> Array:
-            found = propose(views, self.constants, map_)
-            return np.array([np.append(each.weights, each.bias) for each in found], np.float32)
+    def _taught_by(self, readers: Sequence[Reader], map_: Map) -> Moments | None:
+        """The sums from guided pictures that there is no room to keep in memory."""
 
-        pictures = (view.picture for view in views)
-        key = digest([p.guided(Guidance(opaque=p.guidance.opaque)).digest for p in pictures])
-        table = self.backbone.remembered(key.encode(), f"{code_digest()} {self.constants}", compute)
-        return [Classifier(row[:-1], float(row[-1])) for row in table]
+        def moments(read: Reader) -> Moments | None:
+            if (picture := read(None)) is None:
+                return None
+            view = self.view(picture)
+            return fit_views([view], [labels_alone(view, self.constants)], self.constants)
+
+        parts = filter(None, map_(moments, readers))
+        return total(chain([first], parts)) if (first := next(parts, None)) else None
+
+    def _preview(self, model: ObjectModel, views: Sequence[View]) -> Rgb:
+        """An object's masks on a few pictures, from their first look, to choose it by."""
+        overlays = []
+        for view in views[:_PREVIEWED]:
+            small = shrink(view.picture.rgb, _PREVIEW_PIXELS)
+            scores = centred(model.scores(view, self.constants)).reshape(view.shape)
+            overlays.append(overlay(small, self.outliner.prepare(small).cut(scores, Guidance())))
+        return side_by_side(overlays)
 
     def __getstate__(self) -> dict[str, object]:
-        return {**vars(self), "_sample_views": {}}
-
-
-def _preview(model: ObjectModel, views: Sequence[View]) -> Rgb:
-    """An object's rough mask on a few pictures, to choose it by."""
-    overlays = []
-    for view in views[:_PREVIEWED]:
-        scores = enlarge(model.classifier.scores(view).reshape(view.shape), view.picture.shape)
-        overlays.append(overlay(view.picture.rgb, scores > 0))
-    return side_by_side(overlays)
+        return {**vars(self), "_sample_views": {}, "_known": None}

@@ -1,6 +1,5 @@
 """What is learned from a group: small enough to save, and free of the pictures themselves."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,12 +8,10 @@ from coseg.core.arrays import Array, sigmoid
 from coseg.core.colour import BINS
 from coseg.core.errors import UsageError
 from coseg.core.method import Landmark, Learned
-from coseg.core.workers import Map
+from coseg.objects.likeness import Likeness
 from coseg.objects.lookalikes import ColourSignature
 from coseg.objects.settings import Settings
 from coseg.objects.view import View
-
-_CHUNK = 3072
 
 
 @dataclass(frozen=True)
@@ -38,6 +35,11 @@ class ObjectModel:
     """It stays with the object when pictures or guidance are added."""
     classifier: Classifier
     colour_signature: ColourSignature
+    likeness: Likeness
+
+    def scores(self, view: View, settings: Settings) -> Array:
+        """The classifier's, lowered on pieces that are less alike than the group's copies were."""
+        return self.likeness.checked(self.classifier.scores(view), view, settings)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,39 +68,11 @@ def belief_in(scores: Array) -> Array:
     return sigmoid(8 * scores)
 
 
-class Trainer:
-    """Ridge regression on the patches of some views, for one set of beliefs after another."""
+def peak_of(scores: Array) -> float:
+    return float(np.sort(scores, axis=None)[-4:].mean())
 
-    def __init__(self, views: Sequence[View], settings: Settings, map_: Map = map) -> None:
-        self._map = map_
-        self._vectors = np.concatenate([view.vectors(settings.classifier_colour) for view in views])
-        self._deep_width = views[0].deep.shape[1]
-        self._settings = settings
 
-    def fit(
-        self, beliefs: Sequence[Array], importance: Sequence[Array] | None = None
-    ) -> Classifier:
-        """`beliefs` run from 0 (background) to 1 (object); `importance` weighs the patches."""
-        belief = np.concatenate(beliefs).astype(np.float32)
-        weight = np.ones_like(belief) if importance is None else np.concatenate(importance)
-        # Halfway to balanced classes: a small object is neither ignored nor inflated.
-        share = np.clip(np.average(belief, weights=weight), 1e-3, 1 - 1e-3)
-        for_it, against = belief / share**0.5, (1 - belief) / (1 - share) ** 0.5
-        target = (for_it - against) / (for_it + against)
-        weight = weight * (for_it + against)
-        weight = (weight / weight.sum()).astype(np.float32)
-
-        mean = weight @ self._vectors
-        roots, target = np.sqrt(weight), target.astype(np.float32)
-
-        def moments(start: int) -> Array:
-            part = slice(start, start + _CHUNK)
-            rows = (self._vectors[part] - mean) * roots[part, None]
-            return np.vstack([rows.T @ rows, (target[part] * roots[part]) @ rows])
-
-        total = np.sum(list(self._map(moments, range(0, len(weight), _CHUNK))), axis=0)
-        ridge = self._settings.ridge / self._deep_width * np.eye(len(mean))
-        weights = np.linalg.solve(total[:-1] + ridge, total[-1]).astype(np.float32)
-        bias = float(weight @ target - mean @ weights)
-        weights[self._deep_width :] *= self._settings.classifier_colour
-        return Classifier(weights, bias)
+def centred(scores: Array) -> Array:
+    """The scores, raised for a faint object so that all of it is taken, not only its best part."""
+    peak = peak_of(scores)
+    return scores + max(0.0, (0.9 - peak) / 2) * (peak > 0.1)

@@ -26,48 +26,54 @@ class Settings:
     """Whether the object was learned from no other picture than the one that is cut."""
     cut_pixels: int = 300_000
     """The largest region that is cut in one piece; the outline is lifted from there."""
-    temperature: float = 0.1
-    """Patches within about this similarity share their evidence."""
+    temperature: float = 0.13
+    """Patches share their evidence within this part of a picture's spread of similarities."""
 
-    # Learning
-    sample: int = 64
-    """Learning holds about 8 MB for each. More help only the most varied groups."""
-    partners: int = 20
-    """How many other images each patch is matched against."""
-    border_penalty: float = 0.75
-    """What resembles the picture's rim is less like an object."""
-    prior_objectness: float = 2.0
+    # Regions
+    words: int = 40
+    """Groups of similar patches, which are the smallest regions."""
+    motion_weight: float = 2.0
     """In video, how much motion adds to a patch's objectness."""
-    group_objectness: float = 0.8
-    """An object that is overlooked in one picture stands out in the others."""
-    match_colour: float = 0.5
-    """The weight of colour beside deep features in matches. It tells decoys from the object."""
-    match_ranks: tuple[float, float] = (0.25, 0.7)
-    """The quantiles of a patch's matches that count: absences and lucky matches fall outside."""
-    chance: float = 0.3
-    """How well unrelated things match."""
-    least_shared: float = 0.39
-    """A group whose best object matches no better than this shares nothing."""
-    common_share: float = 0.6
-    """How far from chance to the best match a patch must get to count as common."""
-    usual_gap: float = 0.2
-    """A patch whose best match exceeds its typical one by more is on something that few have."""
-    ridge: float = 0.5
-    rounds: int = 3
-    """Of fitting the classifier to its own smoothed answers, which completes the object."""
-    anchor: float = 0.6
-    """Holds those rounds back from things that are not common."""
-    benefit_of_doubt: float = 0.9
-    """How much less is learned from what stands out in a picture that seems to lack the object."""
-    classifier_colour: float = 0.5
+
+    # Discovery
+    sample: int = 64
+    """Objects are discovered in so many pictures, at 4 MB each. All others add to their fit."""
+    near_copy: float = 0.93
+    """Pictures whose patches are this similar on average, place by place, count once."""
+    position_axes: int = 12
+    """Directions in feature space that say where a patch is. Regions are matched without them."""
+    match_colour: float = 0.25
+    """The weight of colour beside deep features when regions are matched."""
+    wholeness: float = 0.3
+    """What a region gains in a match by being a whole object, in similarity."""
+    may_lack: float = 0.2
+    """The share of pictures that an object may be missing from at no cost."""
+    softness: float = 0.02
+    """Regions that match within this of the best one share its label."""
+    trusted: tuple[float, float] = (0.4, 0.7)
+    """Over this range of its copies' usual similarity, a region goes from other to the object."""
+    likeness: tuple[float, float] = (0.3, 0.55)
+    """The same range for the pieces that the classifier finds."""
+    least_shared: float = 0.15
+    """A group shares nothing unless its copies get this far from chance towards being equal."""
+    runner_up: float = 0.3
+    """Other objects are offered if they have this share of the best one's merit."""
+
+    # The classifier
+    ridge: float = 1.0
+    classifier_colour: float = 0.35
 
     # Guidance
-    guided_share: float = 1.0
-    """Guided patches together weigh this much against all the others."""
-    carry: float = 1.2
-    """How much of a correction goes straight to similar patches of the other pictures."""
-    guided_rounds: int = 3
-    """More would let the group drift away from what the guidance means."""
+    residual_reach: float = 2.5
+    """A correction carries to patches that are similar within so many temperatures."""
+    margin_of_error: float = 0.3
+    """A guided patch whose score is this far on the right side changes nothing."""
+    unlabelled: float = 0.15
+    """How much it counts against an object that it takes what the guidance is silent on."""
+    merit_power: float = 0.3
+    """How much an object's support in the group counts beside its agreement with guidance."""
+    switch_margin: tuple[float, float] = (0.05, 0.3)
+    """By how much another object must agree better: always, and more to explain a mere miss."""
     stroke_temperature: float = 0.5
     """Where guidance is all there is, it spreads to patches within about this similarity..."""
     stroke_reach: float = 8.0
@@ -95,7 +101,7 @@ class Settings:
 
 
 QUALITIES = {
-    "fast": Settings(patches=320, zoom_patches=400, cut_pixels=150_000, sample=32, partners=12),
+    "fast": Settings(patches=320, zoom_patches=400, cut_pixels=150_000, sample=32),
     "balanced": Settings(),
     "best": Settings(patches=1300, zoom_patches=1800, zoom_gain=6, cut_pixels=600_000, sample=128),
 }

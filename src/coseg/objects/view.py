@@ -13,6 +13,8 @@ from coseg.core.resize import coverage
 from coseg.networks.backbone import Backbone
 from coseg.objects.settings import Settings
 
+_LEAST_SPREAD = 0.05
+
 
 class View:
     """Deep and colour features of a picture's patches. Values per patch are flat arrays."""
@@ -46,7 +48,8 @@ class View:
     def smooth(self, values: Array, times: int = 1) -> Array:
         """Average each patch's values with those of the patches that look like it."""
         for _ in range(times):
-            values = self.transitions @ values.astype(np.float32)
+            sums = self.affinity @ values.astype(np.float32, copy=False)
+            values = (sums.T / self._shared["degree"]).T
         return values
 
     def around(self, patches: Mask) -> Mask:
@@ -59,16 +62,21 @@ class View:
         return coverage(mask, self.shape).ravel()
 
     @cached_property
-    def rim(self) -> Array:
-        inner = np.zeros(self.shape, bool)
-        inner[1:-1, 1:-1] = True
-        return ~inner.ravel()
+    def temperature(self) -> float:
+        """The difference in similarity that tells patches apart in this picture.
+
+        It follows how unlike they are on the whole, which varies with the network and the subject:
+        a slide of cells spans a third of the range of a street.
+        """
+        spread = 1 - float(np.square(self.deep.mean(0)).sum())
+        return self._settings.temperature * max(spread, _LEAST_SPREAD)
 
     @property
-    def transitions(self) -> Array:
-        if "transitions" not in self._shared:
-            affinity = (self.deep / np.float32(self._settings.temperature)) @ self.deep.T
-            np.exp(affinity, out=affinity)
-            affinity /= affinity.sum(1, keepdims=True)
-            self._shared["transitions"] = affinity
-        return self._shared["transitions"]
+    def affinity(self) -> Array:
+        """Between every two patches: 1 if they are equal, and towards 0 the more they differ."""
+        if "affinity" not in self._shared:
+            table = (self.deep / np.float32(self.temperature)) @ self.deep.T
+            table -= np.float32(1 / self.temperature)
+            np.exp(np.maximum(table, -30, out=table), out=table)
+            self._shared |= {"degree": table.sum(1), "affinity": table}
+        return self._shared["affinity"]

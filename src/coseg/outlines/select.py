@@ -13,8 +13,8 @@ from coseg.outlines.prompter import (
     Prompter,
     Segment,
     cell_of,
-    spread_points,
     depth_in,
+    spread_points,
 )
 from coseg.outlines.settings import ShapeSettings
 from coseg.outlines.shapes import Shapes, blend

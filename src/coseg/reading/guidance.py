@@ -42,6 +42,8 @@ class LazyGuidance:
     """From the journal. They come on top of the rest."""
     finished: Source | None = None
     """The mask that the marks accept, or else the retouched one."""
+    order: int = 0
+    """The place in the journal of the first action on this image."""
 
     @property
     def layers(self) -> list[Source]:
@@ -57,7 +59,7 @@ class LazyGuidance:
             return None
         layers = [layer and layer.digest for layer in (self.example, self.strokes)]
         pose = None if self.pose is None else self.pose.tolist()
-        return digest(layers, sorted(self.boxes), self.clicks, pose, self.marks)
+        return digest(layers, sorted(self.boxes), self.clicks, pose, self.marks, self.order)
 
     def applied_to(self, picture: Picture, shape: Shape) -> Picture:
         """`shape` is the image's full size. The picture may be smaller."""
@@ -67,7 +69,9 @@ class LazyGuidance:
         if picture.shape != shape:
             guidance = guidance.resized(picture.shape)
             pose = None if pose is None else rescaling(shape, picture.shape) @ pose
-        return Picture(picture.rgb, replace(guidance, opaque=picture.guidance.opaque), pose)
+        return Picture(
+            picture.rgb, replace(guidance, opaque=picture.guidance.opaque, order=self.order), pose
+        )
 
     def read(self, shape: Shape) -> Guidance:
         marks = self.marks

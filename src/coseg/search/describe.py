@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from coseg.core.arrays import Array, unit
-from coseg.core.kmeans import nearest_words, refine_words
+from coseg.core.kmeans import cluster
 from coseg.objects.view import View
 from coseg.search.settings import REGIONS, WORDS
 
@@ -23,7 +23,7 @@ class Words:
 
     @classmethod
     def of(cls, view: View, subject: Array) -> "Words":
-        labels = _cluster(view.smooth(view.deep), WORDS)
+        labels = cluster(view.smooth(view.deep), WORDS)
         members = (labels == np.arange(labels.max() + 1)[:, None]).astype(np.float32)
         return cls(
             labels.reshape(view.shape).astype(np.uint8),
@@ -50,17 +50,6 @@ class Description:
         parts = _merge(words.deep * words.weights[:, None], REGIONS - 1)
         regions = np.vstack([unit(subject @ view.deep), parts])
         return cls(np.resize(regions, (REGIONS, regions.shape[1])), words)
-
-
-def _cluster(vectors: Array, count: int) -> Array:
-    """k-means from the farthest points, so that a small, distinct object gets words of its own."""
-    vectors = unit(vectors)
-    chosen, likeness = [], vectors @ vectors.mean(0)
-    for _ in range(min(count, len(vectors))):
-        chosen.append(likeness.argmin())
-        likeness = np.maximum(likeness, vectors @ vectors[chosen[-1]])
-    words = refine_words(vectors, vectors[chosen], 3, spherical=True)
-    return np.unique(nearest_words(vectors, words), return_inverse=True)[1]
 
 
 def _merge(sums: Array, count: int) -> Array:

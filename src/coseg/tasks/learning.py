@@ -1,12 +1,13 @@
 """A run's object: brought by the caller, kept from the last run, or learned."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
 from coseg.core.files import code_digest, digest
-from coseg.core.method import Earlier, Landmark, Method
+from coseg.core.method import Earlier, Landmark, Learned, Method, Rest
 from coseg.core.picture import Picture
 from coseg.core.workers import Map
 from coseg.tasks.run import Lesson, Run
@@ -51,14 +52,21 @@ def learn_from_sample(run: Run, method: Method[Any], map_: Map, pick: int | None
     # Copies, since the editor may change their guidance meanwhile.
     queue = [copy(source) for source in in_content_order(run.pictures, map_)]
 
-    def pictures() -> list[Picture]:
-        return run.sample.read(queue, method.sample_size, run.progress, map_)
+    def spread(function: Callable[[Any], Any], batches: Iterable[Any]) -> Iterable[Any]:
+        batches = list(batches)
+        return run.progress.track(
+            (run.batch_map or map_)(function, batches), len(batches), "Learning"
+        )
+
+    def pictures() -> tuple[list[Picture], Rest]:
+        sample, rest = run.sample.read(queue, method.sample_size, run.progress, map_)
+        return sample, replace(rest, map=spread)
 
     return learn_from(pictures, [source.key for source in queue], run, method, map_, pick)
 
 
 def learn_from(
-    read: Callable[[], Sequence[Picture]],
+    read: Callable[[], tuple[Sequence[Picture], Rest]],
     inputs: object,
     run: Run,
     method: Method[Any],
@@ -68,10 +76,14 @@ def learn_from(
     """`inputs` identifies the pictures. They are not read if the folder has their object."""
 
     @cache
-    def pictures() -> Sequence[Picture]:
+    def pictures() -> tuple[Sequence[Picture], Rest]:
         found = read()
         run.progress.say("Looking for the object")
         return found
+
+    def learn(earlier: Earlier) -> Learned:
+        sample, rest = pictures()
+        return method.learn(sample, map_, earlier, rest)
 
     earlier = earlier_learning(run.workspace) if run.workspace else Earlier()
     if pick is not None:
@@ -79,7 +91,7 @@ def learn_from(
         known = tuple(o for o in earlier.objects if o.backbone == method.settings.get("model"))
         picked = _numbered(pick, (earlier.picked, *known) if _numbered(pick, known) else ())
         if picked is None:
-            first = method.learn(pictures(), map_, Earlier(known))
+            first = learn(Earlier(known))
             if not (picked := landmark(first, pick)):
                 return Lesson(first)
             known = first.landmarks
@@ -88,7 +100,7 @@ def learn_from(
     choice = earlier.picked and (earlier.picked.weights.tolist(), earlier.is_firm)
     key = digest(code_digest(), method.settings, inputs, choice)
     saved = run.workspace and saved_object(run.workspace, key)
-    learned = saved.learned if saved else method.learn(pictures(), map_, earlier)
+    learned = saved.learned if saved else learn(earlier)
     return Lesson(learned, key, None if pick is None else earlier.picked)
 
 

@@ -49,6 +49,8 @@ class Run:
     """Checks a call on creation, so that a wrong one is refused before anything is written."""
 
     model: Model
+    batch_map: Map | None = None
+    """The caller's scheduler, if there is one."""
     _object_key: str
 
     def __init__(
@@ -97,9 +99,11 @@ class Run:
             raise UsageError("Exports need a folder to go to. Pass `output=`.")
 
     @contextmanager
-    def started(self) -> Iterator[Map]:
-        """Hold the output folder. Gives the `map` that spreads work over the cores."""
-        with self.workspace.writing() if self.workspace else nullcontext(), parallel_map() as map_:
+    def started(self, scheduler: str | Executor | None = None) -> Iterator[Map]:
+        """Hold the output folder. Gives the `map` that spreads work over this machine's cores."""
+        writing = self.workspace.writing() if self.workspace else nullcontext()
+        with batch_map(scheduler, map) as batch, writing, parallel_map() as map_:
+            self.batch_map = batch if scheduler else None
             if self.workspace:
                 migrate_pick(self.workspace)
             yield map_
@@ -138,22 +142,21 @@ class Run:
         if self.workspace:
             self.workspace.keep(source, answer, files, key)
 
-    def cut_each(
-        self, method: Method[Any], map_: Map, scheduler: str | Executor | None = None
-    ) -> None:
+    def cut_each(self, method: Method[Any], map_: Map) -> None:
         """Find the object in each picture that has no up-to-date mask in the folder."""
         keys = dict(zip(self.sources, map_(lambda source: self.key(source.key), self.sources)))
         recalled = zip(keys, map_(lambda source: self.recall(source, keys[source]), keys))
         self.answers |= {source: found for source, found in recalled if found}
         missing = [source for source in keys if source not in self.answers]
         work = partial(cut, method, self.model.file.learned, bool(self.workspace))
-        with batch_map(scheduler, map_) as batch:
-            local = (
-                (lambda source: work(source, self.sample.take(source))) if not scheduler else work
-            )
-            results = zip(missing, batch(local, missing))
-            for source, (answer, files) in self.progress.track(results, len(missing), "Cutting "):
-                self.keep(source, answer, files, keys[source])
+        if self.batch_map:
+            results = self.batch_map(work, missing)
+        else:
+            results = map_(lambda source: work(source, self.sample.take(source)), missing)
+        for source, (answer, files) in self.progress.track(
+            zip(missing, results), len(missing), "Cutting "
+        ):
+            self.keep(source, answer, files, keys[source])
 
     def finish(self, map_: Map, failures: Mapping[str, str] | None = None) -> None:
         """Write all that follows from the masks. `failures` are of inputs that are not pictures."""

@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 from coseg.core.errors import ReadError
+from coseg.core.files import digest
+from coseg.core.method import Rest
 from coseg.core.picture import Picture
 from coseg.core.progress import Progress
 from coseg.core.workers import Map
@@ -27,8 +30,10 @@ class Sample:
         """A picture at full size and without guidance, if it was kept. It is then let go."""
         return self._whole.pop(source.name, None)
 
-    def read(self, queue: list[Source], size: int, progress: Progress, map_: Map) -> list[Picture]:
-        """The first `size` readable pictures of the queue, then guided ones from the rest."""
+    def read(
+        self, queue: list[Source], size: int, progress: Progress, map_: Map
+    ) -> tuple[list[Picture], Rest]:
+        """The first `size` readable pictures of the queue and some guided ones, and the rest."""
         errors: list[ReadError] = []
 
         def read_all(batch: list[Source]) -> list[Picture]:
@@ -42,14 +47,21 @@ class Sample:
         pictures: list[Picture] = []
         while queue and (missing := size - len(pictures)):
             pictures, queue = pictures + read_all(queue[:missing]), queue[missing:]
-        guided = read_all([source for source in queue if source.is_guided][:_MOST_GUIDED])
+        with_guidance = [source for source in queue if source.is_guided]
+        guided = read_all(with_guidance[:_MOST_GUIDED])
         if errors and len(pictures) < 2 and not any(each.guidance.given for each in pictures):
             causes = "\n".join(map(str, errors))
             raise ReadError(f"{causes}\nThat leaves too few pictures to compare.")
         self.errors = errors
         if not pictures:
             raise ReadError("None of the files can be opened.")
-        return _distinct(pictures) + _distinct(guided)
+        plain = {source.digest: source for source in queue}
+        rest = Rest(
+            [partial(_attempt, source, False) for source in plain.values()],
+            digest(list(plain)),
+            [partial(_attempt, source, True) for source in with_guidance[_MOST_GUIDED:]],
+        )
+        return _distinct(pictures) + _distinct(guided), rest
 
     def _reserve(self, source: Source) -> None:
         if source.name not in self._overviews:
@@ -67,6 +79,13 @@ class Sample:
             return source.guide(self._overviews[source.name])
         except ReadError as error:
             return error.with_traceback(None)
+
+
+def _attempt(source: Source, is_guided: bool, pixels: int | None) -> Picture | None:
+    with suppress(ReadError):
+        picture = source.read_pixels(pixels).overview
+        return source.guide(picture) if is_guided else picture
+    return None
 
 
 def in_content_order(sources: Sequence[Source], map_: Map) -> list[Source]:

@@ -86,9 +86,9 @@ def cosegment(
     recipe = Recipe(name, quality, model, device, features, solver, divergence, background_penalty)
     recipe = recipe.applying(given.learned) if given else recipe
     chosen = recipe.build(run.progress)
-    with run.started() as map_:
+    with run.started(scheduler) as map_:
         run.begin(obtain_object(run, chosen, map_, given, pick), recipe, chosen.settings)
-        run.cut_each(chosen, map_, scheduler)
+        run.cut_each(chosen, map_)
         run.finish(map_)
     return Result(run)
 

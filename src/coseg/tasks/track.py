@@ -10,7 +10,7 @@ from typing import Any
 from coseg.core import choices
 from coseg.core.choices import check_choice
 from coseg.core.errors import ReadError, missing_extra
-from coseg.core.method import Method
+from coseg.core.method import NO_REST, Method
 from coseg.core.picture import Picture
 from coseg.core.workers import Map
 from coseg.exports.options import ExportOptions
@@ -104,7 +104,9 @@ def track(
         if given:
             lesson = applied(given, finder, pick)
         else:
-            lesson = learn_from(lambda: [*sample().values()], keys, run, finder, map_, pick)
+            lesson = learn_from(
+                lambda: ([*sample().values()], NO_REST), keys, run, finder, map_, pick
+            )
         run.begin(lesson, recipe, {**finder.settings, "method": method, "tracking": constants})
         key = run.key(keys)
         run.answers |= {s: found for s in run.sources if (found := run.recall(s, key))}

@@ -8,7 +8,8 @@ from coseg.core.arrays import Array, Mask
 from coseg.core.resize import resize, signed_distance
 from coseg.core.workers import Map
 from coseg.objects.guidance.hints import labels_of
-from coseg.objects.model import Classifier, Trainer
+from coseg.objects.model import Classifier
+from coseg.objects.ridge import Labels, fit_views
 from coseg.objects.settings import Settings
 from coseg.objects.view import View
 from coseg.tracking.settings import TrackSettings
@@ -64,10 +65,10 @@ class Memory:
         looks = [*self._anchors, *self._past, *self._recent]
         weights = np.ones(len(looks))
         weights[: len(self._anchors)] = self._tracking.anchor_weight
-        self.classifier = Trainer([look.view for look in looks], self._settings, map_).fit(
-            [look.labels for look in looks],
-            [weight * look.trust for look, weight in zip(looks, weights)],
-        )
+        labels = [Labels(look.labels, weight * look.trust) for look, weight in zip(looks, weights)]
+        self.classifier = fit_views(
+            [look.view for look in looks], labels, self._settings, map_
+        ).solve(self._settings)
 
     def scores(self, view: View) -> Array:
         """The classifier knows the kind of thing; the nearest patches know this very one."""

@@ -25,6 +25,8 @@ class TrackSettings:
     doubt_reach: float = 4.0
     """Further from the object than this, background is background, whatever it resembles."""
 
+    ridge: float = 0.5
+    """Lower than for stills, since frames are more alike than photos."""
     classifier_colour: float = 0.2
     colour_cap: float = 2.0
     """Colour counts for less than in stills: frames repeat its mistakes, which then take hold."""

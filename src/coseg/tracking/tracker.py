@@ -56,7 +56,9 @@ class Tracker:
         tracking: TrackSettings,
         map_: Map = map,
     ) -> None:
-        settings = replace(settings, classifier_colour=tracking.classifier_colour)
+        settings = replace(
+            settings, classifier_colour=tracking.classifier_colour, ridge=tracking.ridge
+        )
         self._backbone, self._settings, self._tracking = backbone, settings, tracking
         self._outliner, self._map = outliner, map_
         self._memory = Memory(settings, tracking)

@@ -44,15 +44,21 @@ class Owners:
     def attach(self, journal: Journal, sources: Sequence[Source]) -> None:
         """Give each of these pictures the marks that the journal holds for it."""
         marks: dict[Source | None, Marks] = {}
-        for action in journal.done:
+        firsts: dict[Source | None, int] = {}
+        for place, action in enumerate(journal.done, 1):
             if subject := _on_picture(action):
-                owner = self.of_action(action)
+                firsts.setdefault(owner := self.of_action(action), place)
                 marks[owner] = subject.applied_to(marks.get(owner, Marks()))
         for source in sources:
             if (own := marks.get(source, Marks())) != source.marks:
                 finished = own.accepted or own.retouched
                 mask = Source(finished, journal.mask_path(finished)) if finished else None
-                source.guidance = replace(guidance_of(source), marks=own, finished=mask)
+                source.guidance = replace(
+                    guidance_of(source),
+                    marks=own,
+                    finished=mask,
+                    order=firsts[source] if own else 0,
+                )
 
     def outdated(self, journal: Journal) -> dict[str, int]:
         """For pictures whose pixels have changed since they were marked, the number of marks."""

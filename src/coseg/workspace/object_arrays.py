@@ -13,6 +13,7 @@ from coseg.core.arrays import Array
 from coseg.core.colour import BINS
 from coseg.core.method import Learned
 from coseg.objects.each import NothingShared
+from coseg.objects.likeness import Likeness
 from coseg.objects.lookalikes import ColourSignature
 from coseg.objects.model import Classifier, ObjectModel, SharedObjects
 from coseg.papers.moore2008.method import CongealedStack
@@ -93,6 +94,8 @@ def _object_arrays(learned: SharedObjects) -> Arrays:
         "biases": [each.classifier.bias for each in learned.objects],
         "signatures": [each.colour_signature.signature for each in learned.objects],
         "kinships": [each.colour_signature.kinship for each in learned.objects],
+        "prototypes": [each.likeness.prototype for each in learned.objects],
+        "likenesses": [each.likeness.usual for each in learned.objects],
     }
     return {name: np.array(values, np.float32) for name, values in rows.items()}
 
@@ -100,16 +103,22 @@ def _object_arrays(learned: SharedObjects) -> Arrays:
 def _objects(
     arrays: Arrays, backbone: str | None, ids: tuple[int, ...], chosen: int = 1
 ) -> SharedObjects:
-    columns = (
-        arrays[name].astype(np.float32) for name in ("weights", "biases", "signatures", "kinships")
-    )
+    # Version 1 had no measure of likeness. Without one, every piece passes.
+    arrays = {"prototypes": np.zeros((len(ids), 0)), "likenesses": np.zeros(len(ids))} | arrays
+    names = ("weights", "biases", "signatures", "kinships", "prototypes", "likenesses")
+    columns = (arrays[name].astype(np.float32) for name in names)
     objects = tuple(
         ObjectModel(
             id_,
             Classifier(weights.ravel(), float(bias)),
             ColourSignature(signature.reshape(BINS), kinship.reshape(BINS)),
+            Likeness(prototype.reshape(weights.size - BINS), float(usual))
+            if usual
+            else Likeness.unknown(weights.size - BINS),
         )
-        for id_, weights, bias, signature, kinship in zip(ids, *columns, strict=True)
+        for id_, weights, bias, signature, kinship, prototype, usual in zip(
+            ids, *columns, strict=True
+        )
     )
     return SharedObjects(backbone=backbone, ids=ids, chosen=chosen, objects=objects)
 

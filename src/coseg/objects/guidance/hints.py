@@ -7,7 +7,7 @@ import numpy as np
 from coseg.core.arrays import Array, Mask, sigmoid
 from coseg.core.guidance import BACKGROUND, OBJECT
 from coseg.core.resize import touched
-from coseg.objects.evidence import objectness
+from coseg.objects.regions import objectness
 from coseg.objects.settings import Settings
 from coseg.objects.view import View
 
@@ -67,14 +67,14 @@ def correct(view: View, scores: Array, hints: Hints, settings: Settings) -> Arra
     nearness = np.exp(-distances(view, known) / settings.stroke_reach)
     likeness = np.exp((view.deep @ view.deep[known].T - 1) / settings.stroke_temperature)
     errors = 2 * hints.label[known] - 1 - np.clip(scores[known], -1, 1)
-    change = regress(likeness * (0.5 + 0.5 * nearness), known, errors)
+    covariance = likeness * (0.5 + 0.5 * nearness)
+    change = covariance @ regress(covariance[known], errors)
     return scores + (change + view.smooth(change)) / 2
 
 
-def regress(covariance: Array, known: Mask, errors: Array) -> Array:
-    """Gaussian process regression, given each patch's covariance with the known ones."""
-    weights = np.linalg.solve(covariance[known] + 0.1 * np.eye(len(errors)), errors)
-    return (covariance @ weights).astype(np.float32)
+def regress(covariance: Array, errors: Array) -> Array:
+    """Gaussian process regression: the weights, given the known patches' covariance."""
+    return np.linalg.solve(covariance + 0.1 * np.eye(len(errors)), errors).astype(np.float32)
 
 
 def distances(view: View, known: Mask) -> Array:

@@ -1,147 +1,142 @@
-"""The object that guidance means: the unguided candidate that fits it best, then corrected."""
+"""The object that guidance means. A hint changes it only as far as it contradicts it.
+
+Hypotheses compete on how well they predict the hints, which none of them was fitted to. The
+winner is then corrected where it is still wrong, and nowhere else.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from coseg.core.arrays import Array, Mask
+from coseg.core.arrays import Array, sigmoid, unit
 from coseg.core.metrics import jaccard
 from coseg.core.workers import Map
-from coseg.objects.guidance.hints import guess_from_hints, read_hints
-from coseg.objects.guidance.strokes import Stroked, mend
-from coseg.objects.model import Classifier, Trainer, belief_in
-from coseg.objects.settings import Settings
+from coseg.objects.group import Group, Hypothesis
+from coseg.objects.guidance.hints import regress
+from coseg.objects.guidance.lessons import Lesson, labels_alone
+from coseg.objects.model import Classifier, belief_in, centred
+from coseg.objects.ridge import Labels, fit_views, rows_of
 from coseg.objects.view import View
 
-_LEAST_AGREEMENT = 0.3
-_SMALL_OBJECT = 25
-_SLACK_PATCHES = 3
-_LARGE_CORRECTION = 10
-_MOST_BOOST = 150
-_MOST_CARRIED = 3000
-_CARRY_TEMPERATURE = 0.05
+_MOST_SUPPORTS = 1000
+_SELF_TRAINING = 2
 
 
-def learn_guided(
-    views: Sequence[View], candidates: Sequence[Classifier], settings: Settings, map_: Map
-) -> tuple[Classifier, list[Mask]] | None:
-    """The classifier, and the patches of each view that the guidance took away from the object."""
-    if not (classifier := _start(views, candidates, settings)):
-        return None
-    scores = list(map_(classifier.scores, views))
-    lessons = [_Lesson.of(view, score, settings) for view, score in zip(views, scores)]
-    rejected = [lesson.errors < -0.5 for lesson in lessons]
-    taught = sum(lesson.weight.sum() for lesson in lessons)
-    boost = np.clip(settings.guided_share * sum(map(len, views)) / max(taught, 1), 1, _MOST_BOOST)
-    importance = [1 + (boost - 1) * lesson.weight for lesson in lessons]
-    trainer = Trainer(views, settings, map_)
-    carried = _carried(views, lessons, settings, map_)
-    for _ in range(settings.guided_rounds):
-        beliefs = [
-            np.where(lesson.weight > 0.3, lesson.belief, belief_in(score + change))
-            for lesson, score, change in zip(lessons, map_(classifier.scores, views), carried)
-        ]
-        classifier = trainer.fit(beliefs, importance)
-    return classifier, rejected
+def follow_guidance(
+    group: Group, guided: Sequence[View], hypotheses: Sequence[Hypothesis], map_: Map
+) -> tuple[Hypothesis, list[Lesson]] | None:
+    """The hypothesis that is meant, and the lessons. The first is the one that holds without them.
 
-
-def _start(
-    views: Sequence[View], candidates: Sequence[Classifier], settings: Settings
-) -> Classifier | None:
-    pointing = [view for view in views if view.picture.guidance.points_at_object]
-    if not pointing:
-        return candidates[0] if candidates else None
-    guesses = [guess_from_hints(view, read_hints(view), settings) for view in pointing]
-    wanted = [guess > 0.5 for guess in guesses]
-    # Strokes alone may be small corrections, which must not unseat an object that is mostly right.
-    is_vague = all(
-        v.picture.guidance.example is None and v.picture.guidance.boxes is None for v in pointing
-    )
-    merits = {}
-    for number in _least_contradicted(views, candidates) if len(views) > 1 else ():
-        masks = [candidates[number].scores(view) > 0 for view in pointing]
-        agreement = np.mean(list(map(jaccard, masks, wanted)))
-        held = np.concatenate(masks)[np.concatenate(wanted)]
-        if agreement >= _LEAST_AGREEMENT or (is_vague and held.sum() > held.size / 2):
-            merits[number] = agreement
-        if is_vague and all(_lies_on(candidates[number], view, settings) for view in pointing):
-            return candidates[number]
-    if not merits:
-        return Trainer(pointing, settings).fit(guesses)
-    return candidates[max(merits, key=merits.__getitem__)]
-
-
-def _lies_on(candidate: Classifier, view: View, settings: Settings) -> bool:
-    """Whether a view's object strokes are mostly where the candidate is at least suspected."""
-    on = read_hints(view).label > 0
-    return bool(2 * np.sum(on & (candidate.scores(view) > settings.worth_a_look)) > on.sum())
-
-
-def _least_contradicted(views: Sequence[View], candidates: Sequence[Classifier]) -> list[int]:
-    errors = np.zeros(len(candidates))
-    for view in views:
-        if stroked := Stroked.of(view):
-            for number, each in enumerate(candidates):
-                is_wrong = stroked.labels * each.scores(view)[stroked.known] < 0
-                errors[number] += max(stroked.purity @ is_wrong - _LARGE_CORRECTION / 2, 0)
-    return np.flatnonzero(errors <= 1.5 * errors.min(initial=np.inf) + _SLACK_PATCHES).tolist()
-
-
-def _carried(
-    views: Sequence[View],
-    lessons: Sequence["_Lesson"],
-    settings: Settings,
-    map_: Map,
-) -> list[Array]:
-    """Each patch takes on the correction of the guided patches most like it.
-
-    Or else the same mistake, repeated in every other picture, would outvote the guidance.
+    Each picture's guidance is read against the object that the earlier guidance had led to.
     """
-    vectors = np.concatenate([view.deep[each.said] for view, each in zip(views, lessons)])
-    errors = np.concatenate([each.errors[each.said] for each in lessons])
-    if not any((each.belief[each.said] > 0.5).any() for each in lessons):
-        errors *= 0  # With no patch of the object to compete, it would be taken for the mistake.
-    if not errors.any():
-        return [np.zeros(len(view), np.float32) for view in views]
-    step = len(errors) // _MOST_CARRIED + 1
-    vectors, errors = vectors[::step].copy(), errors[::step].astype(np.float32)
+    settings, held = group.settings, next(iter(hypotheses), None)
+    if held is None or len(group.views) == 1:
+        if not any(view.picture.guidance.points_at_object for view in guided):
+            return None if held is None else (held, [])
+        labels = [labels_alone(view, settings) for view in guided]
+        return group.solved(fit_views(guided, labels, settings, map_), 1.0), []
+    lessons: list[Lesson] = []
+    for number, view in enumerate(guided, 1):
+        lessons.append(Lesson.of(view, held.classifier.scores(view), settings))
+        # Strokes depend on what was shown. Finished masks do not, and are weighed together.
+        is_stroked = any(
+            v.picture.guidance.example is None for v in guided[number - 1 : number + 1]
+        )
+        if is_stroked or number == len(guided):
+            held = _contest(group, held, hypotheses, lessons, map_)
+    return held, lessons
 
-    def change(view: View) -> Array:
-        weights = np.exp((view.deep @ vectors.T - settings.chance) / _CARRY_TEMPERATURE)
-        return view.smooth(settings.carry * (weights @ errors) / (weights.sum(1) + 1))
 
-    return list(map_(change, views))
+def corrected(group: Group, held: Hypothesis, lessons: Sequence[Lesson], map_: Map) -> Classifier:
+    """The classifier plus a fit to its errors, which a Gaussian process carries to like patches."""
+    settings, classifier = group.settings, held.classifier
+    errors = [each.errors(classifier.scores(each.view), settings) for each in lessons]
+    if not any(each.any() for each in errors):
+        return classifier
+    supports = np.concatenate([each.view.deep[each.known] for each in lessons])
+    values = np.concatenate([error[each.known] for each, error in zip(lessons, errors)])
+    step = len(values) // _MOST_SUPPORTS + 1
+    supports, values = supports[::step].copy(), values[::step]
+    reach = np.float32(settings.residual_reach * np.mean([v.temperature for v in group.views]))
+    weights = regress(np.exp((supports @ supports.T - 1) / reach), values)
+
+    def carried(view: View) -> Array:
+        return (np.exp((view.deep @ supports.T - 1) / reach) @ weights) @ rows_of(view, settings)
+
+    sums = sum(map_(carried, group.views)) + sum(
+        e @ rows_of(l.view, settings) for l, e in zip(lessons, errors)
+    )  # noqa: E741
+    patches = sum(map(len, group.views)) + sum(each.known.sum() for each in lessons)
+    change = held.moments.aimed(sums * held.moments.mass / patches).solve(settings)
+    return Classifier(classifier.weights + change.weights, classifier.bias + change.bias)
 
 
-@dataclass(frozen=True)
-class _Lesson:
-    """What one view's guidance teaches."""
+def _contest(
+    group: Group,
+    held: Hypothesis,
+    proposed: Sequence[Hypothesis],
+    lessons: Sequence[Lesson],
+    map_: Map,
+) -> Hypothesis:
+    settings = group.settings
+    always, for_a_miss = settings.switch_margin
 
-    said: Mask
-    belief: Array
-    weight: Array
-    """From 0 to 1. Of a stroke, what counts is the part of the answer that it changes."""
-    errors: Array
-    """From -1, where the classifier wrongly took a patch, to 1, where it missed one."""
+    def agreement(hypothesis: Hypothesis) -> float:
+        scores = (hypothesis.classifier.scores(each.view) for each in lessons)
+        return float(np.mean([each.agreement(s, settings) for each, s in zip(lessons, scores)]))
 
-    @classmethod
-    def of(cls, view: View, scores: Array, settings: Settings) -> "_Lesson":
-        hints = read_hints(view, strokes=False)
-        said, belief, weight = hints.known, hints.label, hints.known.astype(np.float32)
-        stroked = Stroked.of(view)
-        # A small object shares its patches with the strokes that trim it. They would teach that
-        # it is background.
-        is_small = np.sum(scores > 0) < _SMALL_OBJECT
-        if stroked and (view.picture.guidance.points_at_object or not is_small):
-            said, belief = np.ones(len(view), bool), belief_in(mend(view, scores, settings))
-            weight = np.maximum(weight, np.abs(belief - belief_in(scores)))
-            weight[stroked.known] = np.maximum(weight[stroked.known], stroked.purity)
-            belief = hints.applied_to(belief)
-            if weight.sum() < _LARGE_CORRECTION:  # A touch-up says nothing of the whole object.
-                said = hints.known
-                weight[~said & view.around(belief > 0.5) & (belief < belief_in(scores))] = 0
-        errors = said * (belief - belief_in(scores))
-        # Patches along the outline always read as object, and thin parts have no others.
-        beside = view.around(hints.label > 0)
-        return cls(said, belief, weight, np.where(beside, np.maximum(errors, 0), errors))
+    if (standing := agreement(held)) > 1 - always:
+        return held
+    pointed = np.concatenate([each.pointed for each in lessons])
+    scores = np.concatenate([centred(held.classifier.scores(each.view)) for each in lessons])
+    missed = pointed @ sigmoid(-4 * scores) / (pointed.sum() + 1e-6)
+
+    def standing_of(rival: Hypothesis) -> float:
+        if rival is held:
+            return standing
+        support = min(rival.merit / max(held.merit, 1e-9), 1) ** settings.merit_power
+        # Any object misses an odd copy. That speaks least for a rival that is much the same thing.
+        margin = always + missed * (for_a_miss + jaccard(rival.patches, held.patches))
+        return agreement(rival) * support - margin / len(lessons) ** 0.5
+
+    return max([held, *proposed, *_pointed_at(group, lessons, map_)], key=standing_of)
+
+
+def _pointed_at(group: Group, lessons: Sequence[Lesson], map_: Map) -> list[Hypothesis]:
+    """Hypotheses that start from the guidance, and are then fitted to the other pictures alone."""
+    settings, pointing = group.settings, [each for each in lessons if each.pointed.sum() > 0.5]
+    if not (pointing and group.matcher):
+        return []
+    voters = np.array(
+        [all(view.deep is not each.view.deep for each in lessons) for view in group.views]
+    )
+    voters |= not voters.any()
+
+    def described(lesson: Lesson) -> Array:
+        view, weights = lesson.view, lesson.pointed / lesson.pointed.sum()
+        return group.space.vectors(weights @ view.deep, np.sqrt(weights @ view.colours))
+
+    start = unit(sum(map(described, pointing))).astype(np.float32)
+    prototype, similarity = group.matcher.follow(start, voters)
+
+    def fitted(labels: Sequence[Labels]) -> Hypothesis:
+        kept = [Labels(each.belief, each.weight * votes) for each, votes in zip(labels, voters)]
+        return group.fit(kept, prototype.merit)
+
+    found = [fitted(group.labels(prototype, similarity))]
+    # Tissue and many small copies form no one region. A finished mask can teach them directly.
+    if finished := [each for each in lessons if each.known.all() and each.strength == 1]:
+        labels = [Labels(each.belief, np.ones(len(each.view))) for each in finished]
+        taught = fit_views([each.view for each in finished], labels, settings, map_)
+        moments = taught
+        for _ in range(_SELF_TRAINING):
+            direct = fitted(own_labels(group, group.solved(moments, 0).scores))
+            moments = taught * (direct.moments.mass / taught.mass) + direct.moments
+        found.append(direct)
+    return found
+
+
+def own_labels(group: Group, scores: Sequence[Array]) -> list[Labels]:
+    """A classifier's answers, as labels on words."""
+    beliefs = (regions.per_word(belief_in(centred(s))) for regions, s in zip(group.regions, scores))
+    return [Labels(belief, np.ones_like(belief)) for belief in beliefs]

@@ -67,7 +67,8 @@ def mend(view: View, scores: Array, settings: Settings) -> Array:
     unlike = 1 - view.deep @ view.deep[known].T + 1 - roots @ roots[known].T
     near = np.exp(-(np.minimum(2 * distances(view, known) / stroked.lengths, 5) ** 2))
     alike, akin = (np.exp(-unlike / t) for t in settings.mend_temperatures)
-    change = regress((alike + akin * near) / 2, known, errors)
+    covariance = ((alike + akin * near) / 2).astype(np.float32)
+    change = covariance @ regress(covariance[known], errors)
     return scores + np.clip(change, errors.min(initial=0), errors.max(initial=0))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from coseg.core.arrays import Array
 from coseg.core.errors import UsageError
-from coseg.core.method import Earlier, Learned
+from coseg.core.method import NO_REST, Earlier, Learned, Rest
 from coseg.core.picture import Picture
 from coseg.core.poses import radius_of
 from coseg.core.segmentation import Segmentation
@@ -37,7 +37,9 @@ class EntropyMethod:
     def __init__(self) -> None:
         self.settings = {"method": "entropy"}
 
-    def learn(self, pictures: Sequence[Picture], map_: Map, earlier: Earlier) -> CongealedStack:
+    def learn(
+        self, pictures: Sequence[Picture], map_: Map, earlier: Earlier, rest: Rest = NO_REST
+    ) -> CongealedStack:
         if len(pictures) < 3:
             raise UsageError("`method='entropy'` needs at least three different pictures.")
         images = [picture.rgb for picture in pictures]

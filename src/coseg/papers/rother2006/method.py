@@ -8,7 +8,7 @@ import numpy as np
 from coseg.core.arrays import Array
 from coseg.core.choices import Features
 from coseg.core.errors import UsageError
-from coseg.core.method import Earlier, Learned
+from coseg.core.method import NO_REST, Earlier, Learned, Rest
 from coseg.core.picture import Picture
 from coseg.core.resize import resize, scaled_shape
 from coseg.core.segmentation import Segmentation
@@ -61,7 +61,9 @@ class HistogramMethod:
         appearance, bins = Appearance.learn(self._settings.features, images, self._backbone, map_)
         return appearance, [Member(p.rgb, each, p.guidance) for p, each in zip(working, bins)]
 
-    def learn(self, pictures: Sequence[Picture], map_: Map, earlier: Earlier) -> CommonHistogram:
+    def learn(
+        self, pictures: Sequence[Picture], map_: Map, earlier: Earlier, rest: Rest = NO_REST
+    ) -> CommonHistogram:
         appearance, members = self.members(pictures, map_)
         # A lone picture, which has guidance or was given twice, is its own partner.
         members *= 2 if len(members) == 1 else 1

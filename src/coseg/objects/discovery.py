@@ -1,0 +1,153 @@
+"""What recurs in a group: prototypes that one whole region of most pictures resembles.
+
+Each is found by mean shift from a region that stands out. What stands out alone may be a decoy,
+and what recurs alone may be sky, so a prototype's merit needs both.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from coseg.core.arrays import Array, unit
+from coseg.networks.backbone import Backbone
+from coseg.objects.regions import Regions
+from coseg.objects.ridge import Labels
+from coseg.objects.settings import Settings
+
+_STARTS, _STEPS = 400, 3
+_NOISE_GRID = 16
+
+
+@dataclass(frozen=True)
+class Space:
+    """Where regions are compared: features without their position, beside colour."""
+
+    position_axes: Array
+    usual_colours: Array
+    settings: Settings
+
+    def describe(self, regions: Regions) -> Array:
+        return self.vectors(regions.deep, regions.colours)
+
+    def vectors(self, deep: Array, colours: Array) -> Array:
+        deep = unit(deep - deep @ self.position_axes.T @ self.position_axes)
+        colours = self.settings.match_colour * unit(colours - self.usual_colours)
+        return unit(np.concatenate([deep, colours], axis=-1))
+
+
+@dataclass(frozen=True)
+class Prototype:
+    vector: Array
+    usual: float
+    """The median similarity of the pictures' matches with it."""
+    alike: float
+    """The mean similarity of those matches with each other."""
+    merit: float
+    wholeness: float
+    """How much a region's wholeness counts in a match with it."""
+
+    def labels(self, regions: Regions, similarity: Array, settings: Settings) -> Labels:
+        """For the words of a picture, given its regions' similarities with the prototype."""
+        merits = similarity + self.wholeness * regions.wholeness
+        trust = trusted(similarity / max(self.usual, 1e-6), settings)
+        inside, words = regions.blend(merits, settings.softness), slice(len(regions.sizes))
+        for_it = inside * trust[merits.argmax()]
+        # What stands out and resembles the prototype may be another copy, and is left unlabelled.
+        against = (1 - inside) * (
+            1 - (1 - settings.unlabelled) * (trust * regions.objectness)[words]
+        )
+        return Labels(for_it / (for_it + against + 1e-9), for_it + against)
+
+
+def trusted(likeness: Array, settings: Settings) -> Array:
+    """From 0 to 1, for a similarity that is given as a share of the copies' usual one."""
+    return np.interp(likeness, settings.trusted, (0, 1))
+
+
+def position_axes(backbone: Backbone, count: int) -> Array:
+    """The main directions in which the features of noise differ, which can only be by place."""
+    side = backbone.side_for(_NOISE_GRID)
+    noise = np.random.default_rng(0).integers(0, 256, (side, side, 3), np.uint8)
+    features = backbone.describe(noise, _NOISE_GRID**2).flat
+    centred = features - features.mean(0)
+    return unit(np.linalg.eigh(centred @ centred.T)[1][:, ::-1][:, :count].T @ centred)
+
+
+class Matcher:
+    """The regions of at least two pictures, as tables of (pictures, regions)."""
+
+    def __init__(self, pictures: Sequence[Regions], space: Space) -> None:
+        self._settings = space.settings
+        most = max(len(each.members) for each in pictures)
+
+        def table(values: list[Array]) -> Array:
+            """A picture with fewer regions repeats its last."""
+            return np.array([each[np.minimum(range(most), len(each) - 1)] for each in values], "f4")
+
+        self.vectors = table([space.describe(each) for each in pictures])
+        self._wholeness = table([each.wholeness for each in pictures])
+        self._quality = table([each.isolation * each.objectness**0.5 for each in pictures])
+        self._within = self.vectors @ self.vectors.transpose(0, 2, 1)
+
+    @property
+    def chance(self) -> float:
+        """How similar unrelated regions are: the lower quartile between pictures."""
+        vectors = self.vectors[:8]
+        return float(np.quantile(vectors @ np.roll(vectors, 1, 0).transpose(0, 2, 1), 0.25))
+
+    def discover(self) -> list[tuple[Prototype, Array]]:
+        """Prototypes, the best first, each with the similarities of all regions to it."""
+        count = len(self.vectors)
+        best = np.argsort(-self._quality, axis=1, kind="stable")[:, : max(_STARTS // count, 3)]
+        starts = self.vectors[np.arange(count)[:, None], best].reshape(-1, self.vectors.shape[2])
+        found = self._shift(starts, self._settings.wholeness, np.ones(count, bool))
+        return sorted(found, key=lambda pair: -pair[0].merit)
+
+    def follow(self, start: Array, voters: Array) -> tuple[Prototype, Array]:
+        """The prototype for something that the user pointed at, found in the `voters` alone.
+
+        The user has shown its extent, so wholeness counts for half.
+        """
+        return self._shift(start[None], self._settings.wholeness / 2, voters, anchor=0.5)[0]
+
+    def _shift(
+        self, starts: Array, wholeness: float, voters: Array, anchor: float = 0
+    ) -> list[tuple[Prototype, Array]]:
+        count, regions, width = self.vectors.shape
+        each, flat = np.arange(count), self.vectors.reshape(-1, width)
+        votes = int(voters.sum()) - int(self._settings.may_lack * voters.sum())
+
+        def matches(similarity: Array) -> tuple[Array, Array]:
+            best = (similarity + wholeness * self._wholeness).argmax(2)
+            return best, np.take_along_axis(similarity, best[..., None], 2)[..., 0]
+
+        similarity = (starts @ flat.T).reshape(-1, count, regions)
+        for _ in range(_STEPS):
+            best, matched = matches(similarity)
+            ranks = np.argsort(np.argsort(np.where(voters, -matched, np.inf), axis=1), axis=1)
+            chosen = np.where(ranks < votes, best, -1)
+            # Starts that have met go on as one.
+            _, distinct = np.unique(chosen, axis=0, return_index=True)
+            starts, best, counted = (
+                starts[distinct],
+                best[distinct],
+                np.float32(chosen[distinct] >= 0),
+            )
+            sums = sum(counted[:, i, None] * self.vectors[i, best[:, i]] for i in each)
+            vectors = sums + anchor * np.linalg.norm(sums, axis=1, keepdims=True) * starts
+            # A picture is compared with the prototype of the others, or it would find itself.
+            similarity = (vectors @ flat.T).reshape(-1, count, regions)
+            own = np.take_along_axis(similarity, best[..., None], 2)[..., 0]
+            squares = np.square(vectors).sum(1, keepdims=True) - counted * (2 * own - 1)
+            similarity -= counted[..., None] * self._within[each, best]
+            similarity /= np.sqrt(np.maximum(squares, 1e-6))[..., None]
+        best, matched = matches(similarity)
+        pairs = (np.square(sums).sum(1) - votes) / max(votes * (votes - 1), 1)
+        alike = np.maximum(pairs if votes > 1 else matched[:, voters].max(1), 0)
+        merits = alike**2 * (self._quality[each, best] * counted).sum(1) / votes
+        usual = np.median(matched[:, voters], axis=1)
+        return [
+            (Prototype(unit(vector), float(u), float(a), float(merit), wholeness), table)
+            for vector, u, a, merit, table in zip(vectors, usual, alike, merits, similarity)
+        ]

@@ -1,0 +1,76 @@
+"""The pictures beyond the sample: each gets one small look, adds to the sums, and is let go."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from coseg.core.arrays import Array
+from coseg.core.files import code_digest, digest
+from coseg.core.method import Reader, Rest
+from coseg.core.picture import OVERVIEW_PIXELS
+from coseg.networks.backbone import Backbone
+from coseg.objects.discovery import Prototype, Space
+from coseg.objects.group import Group, Hypothesis, within_words, word_moments
+from coseg.objects.regions import Regions
+from coseg.objects.ridge import Moments
+from coseg.objects.view import View
+
+_AT_ONCE = 16
+_SMALLER = 3  # So that learning from a picture costs a tenth of cutting it.
+
+
+@dataclass(frozen=True)
+class _Summer:
+    """It pickles, so a cluster's workers can do this too."""
+
+    backbone: Backbone
+    space: Space
+    prototypes: Sequence[tuple[Prototype, float]]
+
+    def __call__(self, readers: Sequence[Reader]) -> Array | float:
+        settings = self.space.settings
+        pictures = filter(None, (read(OVERVIEW_PIXELS // _SMALLER) for read in readers))
+        views = [
+            View(each.overview, self.backbone, settings.patches // _SMALLER, settings)
+            for each in pictures
+        ]
+        if not views:
+            return 0.0
+        regions = [Regions.of(view, settings) for view in views]
+        within, vectors = (
+            within_words(views, regions, settings),
+            [*map(self.space.describe, regions)],
+        )
+
+        def moments(prototype: Prototype, share: float) -> Array:
+            labels = [
+                each.counted(prototype.labels(each, described @ prototype.vector, settings))
+                for each, described in zip(regions, vectors)
+            ]
+            return word_moments(regions, labels, share, within).table
+
+        return np.array([moments(*pair) for pair in self.prototypes]) * np.float32(_SMALLER)
+
+
+def with_the_rest(
+    group: Group, hypotheses: Sequence[Hypothesis], rest: Rest, backbone: Backbone
+) -> list[Hypothesis]:
+    prototypes = [(each.prototype, each.share) for each in hypotheses if each.prototype]
+    if not (rest.readers and prototypes):
+        return list(hypotheses)
+    chunks = [
+        rest.readers[start : start + _AT_ONCE] for start in range(0, len(rest.readers), _AT_ONCE)
+    ]
+    summer = _Summer(backbone.remembering(None), group.space, prototypes)
+    nothing = np.zeros((len(hypotheses), *hypotheses[0].moments.table.shape), np.float32)
+    key = digest(rest.key, [digest(prototype.vector.data) for prototype, _ in prototypes])
+
+    def compute() -> Array:
+        return sum(rest.map(summer, chunks), nothing)
+
+    tables = backbone.remembered(key.encode(), f"{code_digest()} {group.settings}", compute)
+    return [
+        group.solved(each.moments + Moments(table), each.merit, each.prototype, each.share)
+        for each, table in zip(hypotheses, tables)
+    ]
