@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from coseg.core.arrays import Array, unit
+from coseg.core.colour import BINS
 from coseg.networks.backbone import Backbone
 from coseg.objects.regions import Regions
 from coseg.objects.ridge import Labels
@@ -25,6 +26,7 @@ class Space:
 
     position_axes: Array
     usual_colours: Array
+    colour_weight: float
     settings: Settings
 
     def describe(self, regions: Regions) -> Array:
@@ -32,7 +34,7 @@ class Space:
 
     def vectors(self, deep: Array, colours: Array) -> Array:
         deep = unit(deep - deep @ self.position_axes.T @ self.position_axes)
-        colours = self.settings.match_colour * unit(colours - self.usual_colours)
+        colours = self.colour_weight * unit(colours - self.usual_colours)
         return unit(np.concatenate([deep, colours], axis=-1))
 
 
@@ -45,18 +47,20 @@ class Prototype:
     """The mean similarity of those matches with each other."""
     merit: float
     wholeness: float
+    instance: float
     """How much a region's wholeness counts in a match with it."""
 
     def labels(self, regions: Regions, similarity: Array, settings: Settings) -> Labels:
         """For the words of a picture, given its regions' similarities with the prototype."""
         merits = similarity + self.wholeness * regions.wholeness
-        trust = trusted(similarity / max(self.usual, 1e-6), settings)
+        trust = trusted(similarity / max(self.usual, 1e-6) - settings.xb * self.instance, settings)
         inside, words = regions.blend(merits, settings.softness), slice(len(regions.sizes))
         for_it = inside * trust[merits.argmax()]
         # What stands out and resembles the prototype may be another copy, and is left unlabelled.
         against = (1 - inside) * (
             1 - (1 - settings.unlabelled) * (trust * regions.objectness)[words]
         )
+        against = against + inside * (1 - trust[merits.argmax()]) * settings.xa
         return Labels(for_it / (for_it + against + 1e-9), for_it + against)
 
 
@@ -132,9 +136,9 @@ class Matcher:
             starts, best, counted = (
                 starts[distinct],
                 best[distinct],
-                np.float32(chosen[distinct] >= 0),
+                (chosen[distinct] >= 0).astype("f4"),
             )
-            sums = sum(counted[:, i, None] * self.vectors[i, best[:, i]] for i in each)
+            sums = _sum_of(self.vectors, best, counted)
             vectors = sums + anchor * np.linalg.norm(sums, axis=1, keepdims=True) * starts
             # A picture is compared with the prototype of the others, or it would find itself.
             similarity = (vectors @ flat.T).reshape(-1, count, regions)
@@ -143,11 +147,25 @@ class Matcher:
             similarity -= counted[..., None] * self._within[each, best]
             similarity /= np.sqrt(np.maximum(squares, 1e-6))[..., None]
         best, matched = matches(similarity)
-        pairs = (np.square(sums).sum(1) - votes) / max(votes * (votes - 1), 1)
-        alike = np.maximum(pairs if votes > 1 else matched[:, voters].max(1), 0)
-        merits = alike**2 * (self._quality[each, best] * counted).sum(1) / votes
+        alike = np.maximum(_mean_similarity(sums, votes) if votes > 1 else matched[:, voters].max(1), 0)
+        colours = unit(self.vectors[..., -BINS:])
+        constancy = _mean_similarity(_sum_of(colours, best, counted), votes)
+        merits = np.clip(constancy, *self._settings.constant_colour) * alike**2 * (self._quality[each, best] * counted).sum(1) / votes
         usual = np.median(matched[:, voters], axis=1)
         return [
-            (Prototype(unit(vector), float(u), float(a), float(merit), wholeness), table)
-            for vector, u, a, merit, table in zip(vectors, usual, alike, merits, similarity)
+            (Prototype(unit(vector), float(u), float(a), float(merit), wholeness, float(np.clip((c-.3)/.3,0,1))), table)
+            for vector, u, a, merit, table, c in zip(vectors, usual, alike, merits, similarity, constancy)
         ]
+
+
+def _sum_of(table: Array, best: Array, counted: Array) -> Array:
+    """For each prototype, the sum over the counted pictures of their best regions' vectors."""
+    sums = np.zeros((len(best), table.shape[2]), np.float32)
+    for picture, vectors in enumerate(table):
+        sums += counted[:, picture, None] * vectors[best[:, picture]]
+    return sums
+
+
+def _mean_similarity(sums: Array, count: int) -> Array:
+    """Between any two of `count` unit vectors, given their sum."""
+    return (np.square(sums).sum(1) - count) / max(count * (count - 1), 1)

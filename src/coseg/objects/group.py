@@ -16,6 +16,7 @@ from coseg.objects.settings import Settings
 from coseg.objects.view import View
 
 MOST_OBJECTS = 4
+_ENOUGH = 16
 _DUPLICATE = 0.6  # Hypotheses that overlap this much are one.
 
 
@@ -41,7 +42,8 @@ class Group:
         self.regions = list(map_(lambda view: Regions.of(view, settings), self.views))
         self._within = within_words(self.views, self.regions, settings, map_)
         colours = np.mean([np.sqrt(view.colours).mean(0) for view in self.views], axis=0)
-        self.space = Space(axes, colours, settings)
+        weight = settings.match_colour / min(len(self.views), _ENOUGH) ** 0.5
+        self.space = Space(axes, colours, weight, settings)
         self.matcher = Matcher(self.regions, self.space) if len(self.views) > 1 else None
 
     def propose(self) -> list[Hypothesis]:
@@ -53,7 +55,8 @@ class Group:
             return [self.fit([Labels(belief, np.ones_like(belief))], 1.0)]
         found, chance = self.matcher.discover(), self.matcher.chance
         best = found[0][0]
-        if best.alike < chance + settings.least_shared * (1 - chance):
+        always, by_luck = settings.least_shared
+        if best.alike < chance + (always + by_luck / len(self.views)) * (1 - chance):
             return []
         kept: list[Hypothesis] = []
         seen: list[Mask] = []
@@ -61,9 +64,8 @@ class Group:
             if len(kept) == MOST_OBJECTS or prototype.merit < settings.runner_up * best.merit:
                 break
             labels = self.labels(prototype, similarity)
-            patches = np.concatenate(
-                [(l.belief > 0.5)[r.word_of] for l, r in zip(labels, self.regions)]
-            )  # noqa: E741
+            pairs = zip(labels, self.regions)
+            patches = np.concatenate([(each.belief > 0.5)[r.word_of] for each, r in pairs])
             if all(jaccard(patches, other) < _DUPLICATE for other in seen):
                 seen.append(patches)
                 new = self.fit(labels, prototype.merit, prototype)

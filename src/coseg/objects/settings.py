@@ -42,8 +42,13 @@ class Settings:
     """Pictures whose patches are this similar on average, place by place, count once."""
     position_axes: int = 12
     """Directions in feature space that say where a patch is. Regions are matched without them."""
-    match_colour: float = 0.25
-    """The weight of colour beside deep features when regions are matched."""
+    match_colour: float = 1.0
+    """Over the root of the number of pictures: the weight of colour when regions are matched.
+
+    Among few pictures, deep features alone find chance matches.
+    """
+    constant_colour: tuple[float, float] = (0.3, 0.6)
+    """Over this range of colour similarity between its copies, an object gains in merit."""
     wholeness: float = 0.3
     """What a region gains in a match by being a whole object, in similarity."""
     may_lack: float = 0.2
@@ -54,8 +59,13 @@ class Settings:
     """Over this range of its copies' usual similarity, a region goes from other to the object."""
     likeness: tuple[float, float] = (0.3, 0.55)
     """The same range for the pieces that the classifier finds."""
-    least_shared: float = 0.15
-    """A group shares nothing unless its copies get this far from chance towards being equal."""
+    least_shared: tuple[float, float] = (0.2, 0.33)
+    """How far from chance towards equal its copies must be, or a group shares nothing.
+
+    The second part is divided by the number of pictures, since few can match by luck.
+    """
+    xa: float = 0
+    xb: float = 0
     runner_up: float = 0.3
     """Other objects are offered if they have this share of the best one's merit."""
 

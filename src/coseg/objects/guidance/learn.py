@@ -63,9 +63,8 @@ def corrected(group: Group, held: Hypothesis, lessons: Sequence[Lesson], map_: M
     def carried(view: View) -> Array:
         return (np.exp((view.deep @ supports.T - 1) / reach) @ weights) @ rows_of(view, settings)
 
-    sums = sum(map_(carried, group.views)) + sum(
-        e @ rows_of(l.view, settings) for l, e in zip(lessons, errors)
-    )  # noqa: E741
+    own = [error @ rows_of(each.view, settings) for each, error in zip(lessons, errors)]
+    sums = np.sum([*map_(carried, group.views), *own], axis=0)
     patches = sum(map(len, group.views)) + sum(each.known.sum() for each in lessons)
     change = held.moments.aimed(sums * held.moments.mass / patches).solve(settings)
     return Classifier(classifier.weights + change.weights, classifier.bias + change.bias)
@@ -116,7 +115,7 @@ def _pointed_at(group: Group, lessons: Sequence[Lesson], map_: Map) -> list[Hypo
         view, weights = lesson.view, lesson.pointed / lesson.pointed.sum()
         return group.space.vectors(weights @ view.deep, np.sqrt(weights @ view.colours))
 
-    start = unit(sum(map(described, pointing))).astype(np.float32)
+    start = unit(np.sum([described(each) for each in pointing], axis=0)).astype(np.float32)
     prototype, similarity = group.matcher.follow(start, voters)
 
     def fitted(labels: Sequence[Labels]) -> Hypothesis:
