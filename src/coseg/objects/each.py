@@ -9,6 +9,8 @@ from coseg.core.picture import Picture
 from coseg.core.segmentation import Segmentation
 from coseg.core.workers import Map
 from coseg.objects.method import ObjectMethod
+from coseg.objects.model import SharedObjects
+from coseg.objects.view import View
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,4 +37,12 @@ class EachMethod:
 
     def predict(self, learned: NothingShared, picture: Picture) -> Segmentation:
         method = copy(self._objects)  # Learning keeps its views, and threads must not share them.
-        return method.predict(method.learn([picture.overview], map, Earlier()), picture)
+        shared = method.learn([picture.overview], map, Earlier())
+        if shared.objects and not picture.guidance.given:
+            shared = shared.choosing(_most_seen(shared, method.view(picture)))
+        return method.predict(shared, picture)
+
+
+def _most_seen(shared: SharedObjects, view: View) -> int:
+    """The object that draws the most attention. With no group to tell, a whole beats its parts."""
+    return max(shared.objects, key=lambda o: view.attention[o.classifier.scores(view) > 0].sum()).id

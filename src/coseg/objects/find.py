@@ -51,7 +51,7 @@ def _look_closer(
     mended, scores = _scores(model, overview, settings)
     if max(mended.max(), scores.max()) < settings.worth_a_look and not guidance.points_at_object:
         return None
-    if settings.alone and len(guidance.clicks) and guidance.boxes is None:
+    if settings.alone and guidance.boxes is None:
         return looks.whole
     likely, margin = scores > _threshold(scores), settings.margin
     if guidance.boxes is not None:

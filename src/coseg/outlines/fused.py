@@ -12,10 +12,12 @@ from coseg.networks.sam import Sam
 from coseg.outlines.colour import ColourCut, LocalColours, Rough
 from coseg.outlines.corrections import correct, marks_of
 from coseg.outlines.cover import cover
+from coseg.outlines.draft import Draft
 from coseg.outlines.outliner import Cut, Sighting, enlarge
 from coseg.outlines.prompter import Prompter
 from coseg.outlines.select import select
 from coseg.outlines.settings import OutlineSettings, ShapeSettings
+from coseg.outlines.shapes import Shapes
 
 _SOFT_CELLS = 64 * 64
 
@@ -46,60 +48,68 @@ class FusedCut(ColourCut):
         self._prompter = Prompter(outliner.sam, image, side)
         self._selector = Prompter(outliner.sam, image, settings.selecting_side)
         self._small = shrink(image, settings.draft_pixels)
-        self._draft: tuple[bytes, Mask] | None = None
+        self._draft: Draft | None = None
         self._colours: dict[Shape, LocalColours] = {}
 
     def outline(self, sighting: Sighting, guidance: Guidance) -> Cut:
-        settings, size = self._shapes, self._lab.shape
         leads = sighting.is_selected_by(guidance)
-        prompter = self._selector if leads else self._prompter
-        if leads:
-            shapes = select(prompter, sighting, guidance, settings)
-            draft = shapes.logits > 0
-        else:
-            draft = self._drafted(sighting.unstroked, guidance)
-            shapes = cover(prompter, sighting.unstroked, draft, settings)
-        found = np.where(shapes.trust > 0.5, shapes.logits > 0, resize_mask(draft, prompter.grid))
+        prompter = self._selector if leads or sighting.is_alone else self._prompter
+        shapes, draft = self._first_shapes(prompter, sighting, guidance)
         marks = marks_of(guidance, prompter.grid)
-        correct(shapes, found, marks, prompter, sighting, settings)
-        if not shapes.trust.any():
-            return super().outline(sighting, guidance)
-
         # Mended scores would carry a click over to everything alike. It means only its segment.
         scores = sighting.unstroked if all(mark.click for mark in marks) else sighting.scores
-        rough = Rough(scores, replace(guidance, strokes=None), size, self._settings)
-        prior = settings.led * rough.prior.clip(-2, 2) if leads else rough.prior
-        logits, trust = enlarge(shapes.logits, size), resize(shapes.trust, size)
-        guess, drafted = logits > 0, resize_mask(draft, size)
-        inside = guess if leads else guess & rough.mask
-        if marks and not leads:
-            drafted &= rough.mask
-            drafted |= rough.mask & (enlarge(sighting.unstroked, size) <= 0)
-        if shapes.settled.any():
-            settled = resize(shapes.settled, size)
-            prior += np.abs(settled) * (2 * settled - prior)
-            inside = inside | (settled > 0.5)
-        inside = trust * inside + (1 - trust) * drafted
-        outside = trust * ~guess + (1 - trust) * ~drafted
-        colour = self._local_colours(scores.shape).evidence(inside, outside, settings.spill)
-        trust = trust * (
-            1 if leads else min(shapes.quality / settings.q0, settings.q1) ** settings.qp
-        )
-        odds = prior + trust * (settings.weight * logits).clip(-settings.cap, settings.cap)
-        odds += (1 - settings.colour_discount * trust.clip(0, 1)) * colour
-        cost = guidance.constrain(-odds)
-        mask = self._cut.solve(cost)
-        if not mask.any():
-            mask = cost < 0
-        soft = shrink(sigmoid(-cost.clip(-9, 9)), _SOFT_CELLS)
-        return Cut(mask, soft, shapes.quality, jaccard(mask, guess))
+        if not shapes.segments:  # A stroke must not wait for the encoder.
+            marks = [mark for mark in marks if mark.click]
+        found = np.where(shapes.trust > 0.5, shapes.logits > 0, resize_mask(draft, prompter.grid))
+        correct(shapes, found, marks, prompter, sighting, self._shapes)
+        if self._shapes.cm == 1 and not shapes.trust.any():
+            return super().outline(sighting, guidance)
 
-    def _drafted(self, scores: Array, guidance: Guidance) -> Mask:
-        """A small colour outline. The scores alone spill into holes, and SAM would follow."""
-        key = scores.tobytes()
-        if self._draft is None or self._draft[0] != key:
-            self._draft = key, ColourCut(self._small, self._settings).cut(scores, Guidance())
-        return self._draft[1]
+        rough = Rough(scores, replace(guidance, strokes=None), self._lab.shape, self._settings)
+        draft = resize_mask(draft, self._lab.shape)
+        if scores is not sighting.unstroked:
+            before = enlarge(sighting.unstroked, draft.shape) > 0
+            draft = np.where(before == rough.mask, draft, rough.mask)
+        cost = guidance.constrain(-self._odds(shapes, rough, draft, scores.shape, leads))
+        mask = self._cut.solve(cost)
+        if not mask.any():  # The object is too small or thin to pay for its outline.
+            mask = guidance.enforce(draft.copy())
+        soft = shrink(sigmoid(-cost.clip(-9, 9)), _SOFT_CELLS)
+        agreement = jaccard(resize_mask(mask, prompter.grid), shapes.logits > 0)
+        return Cut(mask, soft, shapes.quality, agreement if shapes.segments else 1.0)
+
+    def _first_shapes(
+        self, prompter: Prompter, sighting: Sighting, guidance: Guidance
+    ) -> tuple[Shapes, Mask]:
+        """SAM's opinion before any corrections, and the mask to fall back on where it has none."""
+        settings, scores = self._shapes, sighting.unstroked
+        if sighting.is_selected_by(guidance):
+            shapes = select(prompter, sighting, guidance, settings)
+            return shapes, shapes.logits > 0
+        if self._draft is None or not np.array_equal(self._draft.scores, scores):
+            self._draft = Draft.of(self._small, scores, self._settings)
+        is_small = self._lab.size < 3 * settings.small_pixels and not sighting.is_alone
+        if is_small and self._draft.doubt < settings.least_doubt:
+            return Shapes.empty(prompter.grid), self._draft.mask
+        return cover(prompter, scores, self._draft.mask, settings), self._draft.mask
+
+    def _odds(self, shapes: Shapes, rough: Rough, draft: Mask, grid: Shape, leads: bool) -> Array:
+        """Each pixel's log odds for the object."""
+        settings, size = self._shapes, draft.shape
+        logits = enlarge(shapes.logits, size)
+        trust, settled = resize(shapes.trust, size), resize(shapes.settled, size)
+        prior = settings.led * rough.prior.clip(-2, 2) if leads else rough.prior
+        prior += np.abs(settled) * (2 * settled - prior)
+        shaped = logits > 0
+        agreed = shaped if leads else shaped & (rough.mask | (settled > 0.5))
+        colour = self._local_colours(grid).evidence(
+            trust * agreed + (1 - trust) * draft,
+            trust * ~shaped + (1 - trust) * ~draft,
+            settings.spill if shapes.segments else settings.bf,
+        )
+        trust = trust * (1 if leads else (shapes.quality / settings.q0) ** settings.qp)
+        shape = trust * (settings.weight * logits).clip(-settings.cap, settings.cap)
+        return prior + shape + (1 - settings.colour_discount * trust.clip(0, 1)) * colour
 
     def _local_colours(self, grid: Shape) -> LocalColours:
         if grid not in self._colours:

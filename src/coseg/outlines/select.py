@@ -6,6 +6,7 @@ import numpy as np
 
 from coseg.core.arrays import Array, Shape
 from coseg.core.guidance import Guidance
+from coseg.core.resize import bounding_window, box_of
 from coseg.outlines.outliner import Sighting, enlarge
 from coseg.outlines.prompter import (
     Frame,
@@ -28,7 +29,7 @@ def select(
     shapes.trust[:] = 1
     for x0, y0, x1, y1 in (guidance.frames * np.tile(prompter.grid[::-1], 2)).tolist():
         inside = [each for each in clicks if x0 <= each[0] < x1 and y0 <= each[1] < y1]
-        shapes.add(_boxed(prompter, (x0, y0, x1, y1), inside, sighting, settings))
+        shapes.add(_boxed(prompter, (x0, y0, x1, y1), inside, settings))
     if not shapes.segments:
         shapes.add(_clicked(prompter, clicks, sighting.features, settings))
     return shapes
@@ -51,62 +52,27 @@ def likeness(features: Array, point: Point, grid: Shape, settings: ShapeSettings
 
 
 def _boxed(
-    prompter: Prompter, frame: Frame, clicks: Sequence[Point], sighting, settings
+    prompter: Prompter, frame: Frame, clicks: Sequence[Point], settings: ShapeSettings
 ) -> Segment:
-    from coseg.core.resize import bounding_window, box_of
-
+    """Of SAM's readings, those that it is sure of and that reach the box's sides."""
     answers = prompter.ask(clicks, frame)
-    if settings.bm == 0:
-        return answers[0]
+    merits = [each.quality + _fit(each, frame) + sum(map(each.obeys, clicks)) for each in answers]
+    return blend(answers, merits, settings.tolerance)
 
-    def fit(a):
-        b = np.array(box_of(bounding_window(a.mask)))
-        f = np.array(frame)
-        i = np.maximum(np.minimum(b[2:], f[2:]) - np.maximum(b[:2], f[:2]), 0).prod()
-        return i / ((b[2:] - b[:2]).prod() + (f[2:] - f[:2]).prod() - i)
 
-    wanted = enlarge(sighting.unstroked, prompter.grid).clip(-1, 1)
-    if settings.bm >= 2:
-        m = answers[0].mask if settings.bm == 2 else wanted > 0
-        if m.any():
-            answers = answers + prompter.ask(
-                [*clicks, *spread_points(depth_in(m) * np.maximum(wanted, 0.1), 3)], frame
-            )
-    total = np.maximum(wanted, 0).sum() + 1
-    return blend(
-        answers,
-        [
-            a.quality + settings.bf * fit(a) + settings.bw * wanted[a.mask].sum() / total
-            for a in answers
-        ],
-        settings.bt,
-    )
+def _fit(segment: Segment, frame: Frame) -> float:
+    """The IoU of a frame and the segment's own box."""
+    corners = np.reshape([frame, box_of(bounding_window(segment.mask))], (2, 2, 2))
+    both = np.maximum(corners[:, 1].min(0) - corners[:, 0].max(0), 0).prod()
+    return float(both / (np.diff(corners, axis=1).prod(2).sum() - both + 1e-9))
 
 
 def _clicked(
     prompter: Prompter, clicks: Sequence[Point], features: Array, settings: ShapeSettings
 ) -> Segment:
-    """SAM's own estimate prefers parts, so deep features choose among its readings."""
-    if settings.cm == 2:
-        clicks = clicks[:1]
+    """SAM's own estimate prefers parts, so deep features choose among one click's readings."""
     answers = prompter.ask(clicks)
-    if settings.cm == 1 and len(clicks) > 1:
+    if len(clicks) != 1:
         return answers[0]
-    maps = [(likeness(features, each, prompter.grid, settings), each[2]) for each in clicks]
-    on = np.max([alike for alike, is_on in maps if is_on], axis=0)
-    off = np.max([0 * on, *(alike for alike, is_on in maps if not is_on)], axis=0)
-    if settings.cm >= 3 and len(clicks) > 1:
-        for n in range(1, len(clicks)):
-            answers = answers + prompter.ask(clicks[:n])
-    wanted = on - off
-    if settings.cm == 4 and len(clicks) > 1:
-        total = np.maximum(wanted, 0).sum()
-        return blend(
-            answers,
-            [
-                sum(map(a.obeys, clicks)) + a.quality * settings.cq + wanted[a.mask].sum() / total
-                for a in answers
-            ],
-            settings.bt,
-        )
-    return max(answers, key=lambda a: (sum(map(a.obeys, clicks)), wanted[a.mask].sum()))
+    wanted = likeness(features, clicks[0], prompter.grid, settings)
+    return max(answers, key=lambda each: (each.obeys(clicks[0]), wanted[each.mask].sum()))

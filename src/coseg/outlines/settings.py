@@ -46,8 +46,9 @@ class ShapeSettings:
     q0: float = 0.9
     q1: float = 9
     qp: float = 4
-    bm: int = 0
-    bf: float = 1
+    small_pixels: int = 250_000
+    least_doubt: float = 0.07
+    bf: float = .4
     bw: float = 0
     bt: float = 0.05
     cm: int = 0
