@@ -47,20 +47,22 @@ class Prototype:
     """The mean similarity of those matches with each other."""
     merit: float
     wholeness: float
-    instance: float
     """How much a region's wholeness counts in a match with it."""
+    sameness: float
+    """From 0 for a kind of thing to 1 for one very object, judged by its copies' colours."""
 
     def labels(self, regions: Regions, similarity: Array, settings: Settings) -> Labels:
         """For the words of a picture, given its regions' similarities with the prototype."""
         merits = similarity + self.wholeness * regions.wholeness
-        trust = trusted(similarity / max(self.usual, 1e-6) - settings.xb * self.instance, settings)
+        trust = trusted(
+            similarity / max(self.usual, 1e-6) - settings.strictness * self.sameness, settings
+        )
         inside, words = regions.blend(merits, settings.softness), slice(len(regions.sizes))
         for_it = inside * trust[merits.argmax()]
         # What stands out and resembles the prototype may be another copy, and is left unlabelled.
         against = (1 - inside) * (
             1 - (1 - settings.unlabelled) * (trust * regions.objectness)[words]
         )
-        against = against + inside * (1 - trust[merits.argmax()]) * settings.xa
         return Labels(for_it / (for_it + against + 1e-9), for_it + against)
 
 
@@ -147,14 +149,23 @@ class Matcher:
             similarity -= counted[..., None] * self._within[each, best]
             similarity /= np.sqrt(np.maximum(squares, 1e-6))[..., None]
         best, matched = matches(similarity)
-        alike = np.maximum(_mean_similarity(sums, votes) if votes > 1 else matched[:, voters].max(1), 0)
+        alike = np.maximum(
+            _mean_similarity(sums, votes) if votes > 1 else matched[:, voters].max(1), 0
+        )
         colours = unit(self.vectors[..., -BINS:])
         constancy = _mean_similarity(_sum_of(colours, best, counted), votes)
-        merits = np.clip(constancy, *self._settings.constant_colour) * alike**2 * (self._quality[each, best] * counted).sum(1) / votes
+        merits = (
+            np.clip(constancy, *self._settings.constant_colour)
+            * alike**2
+            * (self._quality[each, best] * counted).sum(1)
+            / votes
+        )
         usual = np.median(matched[:, voters], axis=1)
+        sameness = np.interp(constancy, self._settings.constant_colour, (0, 1))
+        numbers = np.column_stack([usual, alike, merits, np.full(len(usual), wholeness), sameness])
         return [
-            (Prototype(unit(vector), float(u), float(a), float(merit), wholeness, float(np.clip((c-.3)/.3,0,1))), table)
-            for vector, u, a, merit, table, c in zip(vectors, usual, alike, merits, similarity, constancy)
+            (Prototype(unit(vector), *row), table)
+            for vector, row, table in zip(vectors, numbers.tolist(), similarity)
         ]
 
 

@@ -57,6 +57,8 @@ class Settings:
     """Regions that match within this of the best one share its label."""
     trusted: tuple[float, float] = (0.4, 0.7)
     """Over this range of its copies' usual similarity, a region goes from other to the object."""
+    strictness: float = 0.13
+    """That range rises by this much for an object whose colours are constant."""
     likeness: tuple[float, float] = (0.3, 0.55)
     """The same range for the pieces that the classifier finds."""
     least_shared: tuple[float, float] = (0.2, 0.33)
@@ -64,8 +66,6 @@ class Settings:
 
     The second part is divided by the number of pictures, since few can match by luck.
     """
-    xa: float = 0
-    xb: float = 0
     runner_up: float = 0.3
     """Other objects are offered if they have this share of the best one's merit."""
 
