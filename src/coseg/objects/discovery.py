@@ -93,7 +93,7 @@ class Matcher:
 
         self.vectors = table([space.describe(each) for each in pictures])
         self._wholeness = table([each.wholeness for each in pictures])
-        self._quality = table([each.isolation * each.objectness**0.5 for each in pictures])
+        self._quality = table([each.quality for each in pictures])
         self._within = self.vectors @ self.vectors.transpose(0, 2, 1)
 
     @property
@@ -154,12 +154,7 @@ class Matcher:
         )
         colours = unit(self.vectors[..., -BINS:])
         constancy = _mean_similarity(_sum_of(colours, best, counted), votes)
-        merits = (
-            np.clip(constancy, *self._settings.constant_colour)
-            * alike**2
-            * (self._quality[each, best] * counted).sum(1)
-            / votes
-        )
+        merits = alike**2 * (self._quality[each, best] * counted).sum(1) / votes
         usual = np.median(matched[:, voters], axis=1)
         sameness = np.interp(constancy, self._settings.constant_colour, (0, 1))
         numbers = np.column_stack([usual, alike, merits, np.full(len(usual), wholeness), sameness])

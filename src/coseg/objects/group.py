@@ -9,6 +9,7 @@ from coseg.core.arrays import Array, Mask
 from coseg.core.metrics import jaccard
 from coseg.core.workers import Map
 from coseg.objects.discovery import Matcher, Prototype, Space
+from coseg.objects.extent import completed, largest_whole
 from coseg.objects.model import Classifier
 from coseg.objects.regions import Regions
 from coseg.objects.ridge import Labels, Moments, balanced, object_share, rows_of, total
@@ -58,17 +59,23 @@ class Group:
         always, by_luck = settings.least_shared
         if best.alike < chance + (always + by_luck / len(self.views)) * (1 - chance):
             return []
+        found = [pair for pair in found if pair[0].merit >= settings.runner_up * best.merit]
+        labels = [self.labels(*pair) for pair in found]
+        masks = [[each.inside[r.word_of] for each, r in zip(ls, self.regions)] for ls in labels]
+        first = largest_whole(masks, [prototype.merit for prototype, _ in found], settings)
         kept: list[Hypothesis] = []
         seen: list[Mask] = []
-        for prototype, similarity in found:
-            if len(kept) == MOST_OBJECTS or prototype.merit < settings.runner_up * best.merit:
-                break
-            labels = self.labels(prototype, similarity)
-            pairs = zip(labels, self.regions)
-            patches = np.concatenate([(each.belief > 0.5)[r.word_of] for each, r in pairs])
-            if all(jaccard(patches, other) < _DUPLICATE for other in seen):
+        for number in [first, *range(len(found))]:
+            patches, prototype = np.concatenate(masks[number]), found[number][0]
+            if len(kept) < MOST_OBJECTS and all(jaccard(patches, p) < _DUPLICATE for p in seen):
                 seen.append(patches)
-                new = self.fit(labels, prototype.merit, prototype)
+                if kept:
+                    new = self.fit(labels[number], prototype.merit, prototype)
+                else:
+                    whole = completed(
+                        labels[number], self.views, self.regions, self.matcher.vectors, settings
+                    )
+                    new = self.fit(whole, best.merit, prototype)
                 kept += [new] * all(jaccard(new.patches, old.patches) < _DUPLICATE for old in kept)
         return kept
 

@@ -30,6 +30,8 @@ class Regions:
     isolation: Array
     """From 0 to 1: how little a region resembles the rest. A head's is lower than its animal's."""
     objectness: Array
+    surround: Array
+    """The objectness of the patches that border on each region."""
 
     @classmethod
     def of(cls, view: View, settings: Settings) -> "Regions":
@@ -43,6 +45,8 @@ class Regions:
         cut = volume - ((members @ links) * members).sum(1)
         # One less the normalised cut of Shi and Malik.
         isolation = 1 - cut / volume - cut / np.maximum(links.sum() - volume, 1e-6)
+        salience = words @ objectness(view, settings) / sizes
+        borders = (members @ _contacts(word_of.reshape(view.shape), len(sizes))) * (1 - members)
         return cls(
             word_of,
             members,
@@ -51,13 +55,21 @@ class Regions:
             deep=unit(members @ (words @ view.deep)),
             colours=np.sqrt(members @ (words @ view.colours) / areas[:, None]),
             isolation=np.clip(isolation, 0, 1),
-            objectness=members @ (words @ objectness(view, settings)) / areas,
+            objectness=members @ (salience * sizes) / areas,
+            surround=borders @ salience / np.maximum(borders.sum(1), 1),
         )
 
     @property
     def wholeness(self) -> Array:
         """How much each region looks like one whole object."""
         return self.isolation**2 * self.objectness
+
+    @property
+    def quality(self) -> Array:
+        """How worthwhile each region is as an answer. A wheel does not stand out from its car."""
+        return self.isolation * np.sqrt(
+            self.objectness * np.sqrt(np.maximum(1 - self.surround, 0.1))
+        )
 
     def blend(self, merits: Array, softness: float) -> Array:
         """For each word, its share in the regions that have the highest merits."""
@@ -83,6 +95,14 @@ def objectness(view: View, settings: Settings) -> Array:
     belief = sigmoid(8 * (salience - (low + high) / 2) / max(high - low, 1e-9))
     opaque = view.picture.guidance.opaque
     return belief if opaque is None else belief * (view.covered(opaque) > 0)
+
+
+def _contacts(grid: Array, count: int) -> Array:
+    """For every two words, the number of neighbouring patches between them."""
+    first = np.concatenate([grid[:, :-1].ravel(), grid[:-1].ravel()])
+    second = np.concatenate([grid[:, 1:].ravel(), grid[1:].ravel()])
+    table = np.bincount(first * count + second, minlength=count**2).reshape(count, count)
+    return table + table.T
 
 
 def _merged(links: Array, sizes: Array) -> Array:

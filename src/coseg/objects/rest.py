@@ -12,8 +12,9 @@ from coseg.core.picture import OVERVIEW_PIXELS
 from coseg.networks.backbone import Backbone
 from coseg.objects.discovery import Prototype, Space
 from coseg.objects.group import Group, Hypothesis, within_words, word_moments
+from coseg.objects.model import Classifier, belief_in
 from coseg.objects.regions import Regions
-from coseg.objects.ridge import Moments
+from coseg.objects.ridge import Labels, Moments
 from coseg.objects.view import View
 
 _AT_ONCE = 16
@@ -26,7 +27,7 @@ class _Summer:
 
     backbone: Backbone
     space: Space
-    prototypes: Sequence[tuple[Prototype, float]]
+    prototypes: Sequence[tuple[Prototype, Classifier, float]]
 
     def __call__(self, readers: Sequence[Reader]) -> Array | float:
         settings = self.space.settings
@@ -43,11 +44,15 @@ class _Summer:
             [*map(self.space.describe, regions)],
         )
 
-        def moments(prototype: Prototype, share: float) -> Array:
-            labels = [
-                each.counted(prototype.labels(each, described @ prototype.vector, settings))
-                for each, described in zip(regions, vectors)
-            ]
+        def moments(prototype: Prototype, classifier: Classifier, share: float) -> Array:
+            labels = []
+            for view, each, described in zip(views, regions, vectors):
+                matched = prototype.labels(each, described @ prototype.vector, settings)
+                # The sample may have shown that the object goes on beyond its best match.
+                more = each.per_word(belief_in(classifier.scores(view) - settings.margin_of_error))
+                labels.append(
+                    each.counted(Labels(np.maximum(matched.belief, more), matched.weight))
+                )
             return word_moments(regions, labels, share, within).table
 
         return np.array([moments(*pair) for pair in self.prototypes]) * np.float32(_SMALLER)
@@ -56,7 +61,9 @@ class _Summer:
 def with_the_rest(
     group: Group, hypotheses: Sequence[Hypothesis], rest: Rest, backbone: Backbone
 ) -> list[Hypothesis]:
-    prototypes = [(each.prototype, each.share) for each in hypotheses if each.prototype]
+    prototypes = [
+        (each.prototype, each.classifier, each.share) for each in hypotheses if each.prototype
+    ]
     if not (rest.readers and prototypes):
         return list(hypotheses)
     chunks = [
@@ -64,7 +71,7 @@ def with_the_rest(
     ]
     summer = _Summer(backbone.remembering(None), group.space, prototypes)
     nothing = np.zeros((len(hypotheses), *hypotheses[0].moments.table.shape), np.float32)
-    key = digest(rest.key, [digest(prototype.vector.data) for prototype, _ in prototypes])
+    key = digest(rest.key, [digest(prototype.vector.data) for prototype, *_ in prototypes])
 
     def compute() -> Array:
         return sum(rest.map(summer, chunks), nothing)

@@ -6,7 +6,7 @@ from functools import reduce
 
 import numpy as np
 
-from coseg.core.arrays import Array
+from coseg.core.arrays import Array, Mask
 from coseg.core.colour import BINS
 from coseg.core.workers import Map
 from coseg.objects.model import Classifier
@@ -24,6 +24,10 @@ class Labels:
     """From 0 (background) to 1 (object)."""
     weight: Array
     """0 leaves it unlabelled."""
+
+    @property
+    def inside(self) -> Mask:
+        return self.belief * self.weight > 0.5
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,7 @@ class Settings:
     Among few pictures, deep features alone find chance matches.
     """
     constant_colour: tuple[float, float] = (0.3, 0.6)
-    """Over this range of colour similarity between its copies, an object gains in merit."""
+    """Over this range of colour similarity between its copies, an object counts as one very object."""
     wholeness: float = 0.3
     """What a region gains in a match by being a whole object, in similarity."""
     may_lack: float = 0.2
@@ -66,6 +66,12 @@ class Settings:
 
     The second part is divided by the number of pictures, since few can match by luck.
     """
+    whole_merit: float = 0.8
+    """A part gives way to a whole that holds it and has this share of its merit."""
+    counterpart: tuple[float, float] = (0.56, 0.68)
+    """Over this range of similarity with the other pictures, what adjoins an object joins it."""
+    attached: float = 0.35
+    """It must be this similar to the object, unless it surrounds it as a can does its label."""
     runner_up: float = 0.3
     """Other objects are offered if they have this share of the best one's merit."""
 

@@ -14,8 +14,6 @@ from coseg.outlines.prompter import (
     Prompter,
     Segment,
     cell_of,
-    depth_in,
-    spread_points,
 )
 from coseg.outlines.settings import ShapeSettings
 from coseg.outlines.shapes import Shapes, blend
