@@ -21,7 +21,7 @@ from coseg.outlines.outliner import Sighting, enlarge, probability
 
 __all__ = ["absence", "find", "guided_scores", "peak_of", "probability", "sureness"]
 
-_ZOOM = Zoom(step=3, pixels_per_patch=16, least_patches=16)
+_ZOOM, _ZOOM_MARGIN = Zoom(step=1, pixels_per_patch=16, least_patches=16), 1
 _LEAST_PATCHES = 400
 
 
@@ -46,14 +46,13 @@ def _look_closer(
     model: ObjectModel, picture: Picture, overview: View, looks: Looks, settings: Settings
 ) -> Look | None:
     """A look at where the object seems to be. None if it is plainly absent."""
-    _ZOOM = Zoom(settings.step, 16, 16)
     guidance, grid = overview.picture.guidance, overview.shape
     mended, scores = _scores(model, overview, settings)
     if max(mended.max(), scores.max()) < settings.worth_a_look and not guidance.points_at_object:
         return None
-    if settings.alone and guidance.boxes is None:
-        return looks.whole
-    likely, margin = scores > _threshold(scores), settings.margin
+    if settings.alone and len(guidance.clicks) and guidance.boxes is None:
+        return looks.whole  # Only the outline step can tell how far a clicked object goes.
+    likely, margin = scores > _threshold(scores), _ZOOM_MARGIN
     if guidance.boxes is not None:
         likely = touched(guidance.boxes, grid)
         margin = max(margin, round(settings.box_margin * likely.sum() ** 0.5))
@@ -66,8 +65,8 @@ def _look_closer(
     seen = scores[cells].size
     wanted = min(settings.zoom_patches, max(_LEAST_PATCHES, settings.zoom_gain * seen))
     patches = _ZOOM.around(likely, margin, picture.shape, wanted)[1]
-    worth = settings.worth_zooming if peak_of(scores) > settings.sure_peak else 1.3
-    return looks.close(cells, patches if min(patches, wanted) >= worth * seen else 0)
+    is_worth_it = min(patches, wanted) >= settings.worth_zooming * seen
+    return looks.close(cells, patches if is_worth_it else 0)
 
 
 def _scores(model: ObjectModel, view: View, settings: Settings) -> tuple[Array, Array]:

@@ -16,12 +16,10 @@ class Settings:
     """For the second look, at the object alone. 0 skips it."""
     zoom_gain: int = 4
     """That look has up to this many patches for each one of the first."""
-    worth_zooming: float = 1.3
-    """It is taken only if it has this many. Otherwise the first look's features are cropped."""
-    margin: int = 1
-    step: int = 1
-    sure_peak: float = 0.6
+    worth_zooming: float = 2.0
+    """It is taken only if it has this many. A larger object has been seen well enough."""
     box_margin: float = 0.25
+    """The context around a box, as a share of its side. With less, SAM takes the background."""
     alone: bool = False
     """Whether the object was learned from no other picture than the one that is cut."""
     cut_pixels: int = 300_000

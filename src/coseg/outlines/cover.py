@@ -10,14 +10,13 @@ from coseg.outlines.prompter import Prompter, Segment, depth_in, spread_points
 from coseg.outlines.settings import ShapeSettings
 from coseg.outlines.shapes import Shapes, blend
 
-_FAINT = 0.1  # Where the draft overruled the scores, it counts as a score of this size.
-
 
 def cover(prompter: Prompter, scores: Array, draft: Mask, settings: ShapeSettings) -> Shapes:
     """Ask SAM about each large piece of a draft mask, and trust it as far as it agrees."""
     shapes, draft = Shapes.empty(prompter.grid), resize_mask(draft, prompter.grid)
     smooth, patch = enlarge(scores, draft.shape), (draft.size / scores.size) ** 0.5
-    wanted = np.where(draft, smooth.clip(_FAINT, 1), smooth.clip(-1, -_FAINT))
+    least = settings.overruled
+    wanted = np.where(draft, smooth.clip(least, 1), smooth.clip(-1, -least))
     count, labels, stats, _ = cv2.connectedComponentsWithStats(draft.view(np.uint8))
     pieces, areas = np.asarray(labels, np.int32), np.append(0, stats[1:, cv2.CC_STAT_AREA])
     largest = np.argsort(-areas, kind="stable")[: settings.most_pieces]

@@ -20,6 +20,7 @@ from coseg.outlines.settings import OutlineSettings, ShapeSettings
 from coseg.outlines.shapes import Shapes
 
 _SOFT_CELLS = 64 * 64
+_LEAST_SIDE = 256  # Below this, SAM's windows of attention hold little but padding.
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,7 @@ class FusedCut(ColourCut):
     def __init__(self, image: Rgb, outliner: SamOutliner) -> None:
         super().__init__(image, outliner.colours)
         self._shapes = settings = outliner.shapes
-        side = np.clip(
-            settings.enlargement * (image.size / 3) ** 0.5, settings.least_side, settings.side
-        )
+        side = np.clip(settings.enlargement * (image.size / 3) ** 0.5, _LEAST_SIDE, settings.side)
         self._prompter = Prompter(outliner.sam, image, side)
         self._selector = Prompter(outliner.sam, image, settings.selecting_side)
         self._small = shrink(image, settings.draft_pixels)
@@ -62,12 +61,10 @@ class FusedCut(ColourCut):
             marks = [mark for mark in marks if mark.click]
         found = np.where(shapes.trust > 0.5, shapes.logits > 0, resize_mask(draft, prompter.grid))
         correct(shapes, found, marks, prompter, sighting, self._shapes)
-        if self._shapes.cm == 1 and not shapes.trust.any():
-            return super().outline(sighting, guidance)
 
         rough = Rough(scores, replace(guidance, strokes=None), self._lab.shape, self._settings)
         draft = resize_mask(draft, self._lab.shape)
-        if scores is not sighting.unstroked:
+        if scores is not sighting.unstroked:  # The draft follows where strokes turned the scores.
             before = enlarge(sighting.unstroked, draft.shape) > 0
             draft = np.where(before == rough.mask, draft, rough.mask)
         cost = guidance.constrain(-self._odds(shapes, rough, draft, scores.shape, leads))
@@ -99,17 +96,17 @@ class FusedCut(ColourCut):
         logits = enlarge(shapes.logits, size)
         trust, settled = resize(shapes.trust, size), resize(shapes.settled, size)
         prior = settings.led * rough.prior.clip(-2, 2) if leads else rough.prior
-        prior += np.abs(settled) * (2 * settled - prior)
+        prior = prior + np.abs(settled) * (settings.cap / 2 * settled - prior)
         shaped = logits > 0
+        # What SAM adds far from the scores must not teach the colours that would then confirm it.
         agreed = shaped if leads else shaped & (rough.mask | (settled > 0.5))
         colour = self._local_colours(grid).evidence(
             trust * agreed + (1 - trust) * draft,
             trust * ~shaped + (1 - trust) * ~draft,
-            settings.spill if shapes.segments else settings.bf,
+            0 if shapes.segments else self._settings.spill[-1],
         )
-        trust = trust * (1 if leads else (shapes.quality / settings.q0) ** settings.qp)
-        shape = trust * (settings.weight * logits).clip(-settings.cap, settings.cap)
-        return prior + shape + (1 - settings.colour_discount * trust.clip(0, 1)) * colour
+        shape = trust * logits.clip(-settings.cap, settings.cap)
+        return prior + shape + (1 - settings.colour_discount * trust) * colour
 
     def _local_colours(self, grid: Shape) -> LocalColours:
         if grid not in self._colours:

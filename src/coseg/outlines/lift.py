@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from coseg.core.arrays import Array, Mask, Rgb
-from coseg.core.resize import resize, resize_mask, signed_distance
+from coseg.core.resize import as_bytes, resize, resize_mask, signed_distance
 from coseg.graphcut.edges import EIGHT, contrast_edges
 from coseg.graphcut.grid import GridCut
 
@@ -17,6 +17,8 @@ _TILES_PER_CUT = 128
 _BAND = 4.0  # How far the outline may move in one step, in pixels.
 _COLOUR_WINDOW = 13
 _COLOUR_NOISE = 12.0
+_RELAXING = 2.5
+_ROUNDING = 1.2  # Removes the grid's corners, and keeps lines that are two pixels wide.
 
 
 def lift_mask(mask: Mask, image: Rgb) -> Mask:
@@ -108,11 +110,14 @@ def _recut_outline(mask: Mask, image: Rgb) -> Mask:
         depth = signed_distance(tiles.gather(mask, strip))
         share, contrast, _ = object_share(pixels, depth, _COLOUR_WINDOW)
         trust = contrast / (contrast + _COLOUR_NOISE**2)
-        gain = 4 * trust * (share - 0.5) + 0.25 * depth
+        # Where colour says little, the outline relaxes to a smooth curve, which takes off burrs.
+        relaxed = cv2.GaussianBlur(depth, (0, 0), _RELAXING)
+        gain = 4 * trust * (share - 0.5) + (0.25 + 0.75 * (1 - trust)) * relaxed
         edges = contrast_edges(pixels, EIGHT, floor=0.3, gain=1.0)
         for (dy, _), weights in edges.items():
             if dy:
                 weights[tiles.side - 1 :: tiles.side] = 0
         cost = np.where(np.abs(depth) > _BAND, np.copysign(np.inf, -depth), -gain)
-        tiles.scatter(GridCut(edges).solve(cost), strip, result)
+        cut = as_bytes(GridCut(edges).solve(cost))
+        tiles.scatter(cv2.GaussianBlur(cut, (0, 0), _ROUNDING) > 127, strip, result)
     return result

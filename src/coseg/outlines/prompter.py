@@ -39,7 +39,7 @@ class Prompter:
 
     def __init__(self, sam: Sam, image: Rgb, side: int) -> None:
         self._sam, self._image = sam, image
-        # Stretched to a square, as in training. Narrow crops lose several points in their own shape.
+        # Stretched to a square, as in training. Narrow crops do worse in their own shape.
         self._side = CELL * round(side / CELL)
         self.grid = (self._side // STRIDE,) * 2
         self._answers: dict[object, list[Segment]] = {}

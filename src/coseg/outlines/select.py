@@ -14,8 +14,6 @@ from coseg.outlines.prompter import (
     Prompter,
     Segment,
     cell_of,
-    spread_points,
-    depth_in,
 )
 from coseg.outlines.settings import ShapeSettings
 from coseg.outlines.shapes import Shapes, blend

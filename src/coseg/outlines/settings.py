@@ -26,37 +26,47 @@ class OutlineSettings:
 class ShapeSettings:
     """How SAM is asked, and how much its answers count."""
 
+    # Looking
     side: int = 448
-    least_side: int = 256
+    """The most pixels square that SAM sees of a crop. Its time grows with the area."""
     enlargement: float = 2.0
+    """SAM answers at a quarter of its input's size, so small crops are enlarged up to this much."""
     selecting_side: int = 640
+    """For boxes, clicks and lone pictures, where no group helps and time matters less."""
     draft_pixels: int = 50_000
-    most_pieces: int = 6
-    slack: float = 0.5
-    points: int = 4
-    tolerance: float = 0.03
-    trusted_overlap: tuple[float, float] = (0.3, 0.6)
-    reach: float = 3.0
-    cap: float = 4.0
-    weight: float = 1.0
-    colour_discount: float = 0.5
-    led: float = 0.15
-    alike: float = 0.25
-    spill: float = 0
-    q0: float = 0.9
-    q1: float = 9
-    qp: float = 4
-    small_pixels: int = 250_000
     least_doubt: float = 0.07
-    bf: float = .4
-    bw: float = 0
-    bt: float = 0.05
-    cm: int = 0
-    cq: float = 1
-    worth_zooming: float = 4.0
+    """Below this, colour alone outlines a small crop as well as SAM does, and far faster."""
+    small_pixels: int = 250_000
+    """In larger crops a flaw too small to raise that doubt still shows, so SAM is always asked."""
+
+    # Prompting
+    most_pieces: int = 6
+    """Each costs two prompts. The rest keep their colour outlines."""
+    slack: float = 0.5
+    """Around a piece's box. SAM forgives a loose box, but repeats the bite of a tight one."""
+    points: int = 4
+    overruled: float = 0.3
+    """Where the draft and the scores differ, the draft counts as a score of this size."""
+    tolerance: float = 0.03
+    """Answers within about this much IoU of the best are averaged."""
+    alike: float = 0.25
+    """How far from a picture's mean similarity to 1 a patch must be, to go with a click."""
+
+    # Fusing
+    trusted_overlap: tuple[float, float] = (0.3, 0.6)
+    """SAM's weight rises from 0 to 1 over these overlaps with the draft."""
+    reach: float = 3.0
+    """SAM knows where its segment ends, but not whether another copy lies this far beyond."""
+    cap: float = 4.0
+    """On its logits, so that scores and colours together can keep a part that it dropped."""
+    colour_discount: float = 0.5
+    """Colour counts so much less where SAM is trusted: it takes shadows and leaves highlights."""
+    led: float = 0.15
+    """The weight of the scores where boxes or clicks select the object."""
 
 
 SHAPE_QUALITIES = {
     "balanced": ShapeSettings(),
-    "best": ShapeSettings(side=896, selecting_side=1024, most_pieces=16, worth_zooming=1.3),
+    "best": ShapeSettings(side=896, selecting_side=1024, least_doubt=0, most_pieces=16),
 }
+"""A quality that is not listed does without SAM."""

@@ -40,7 +40,7 @@ class Shapes:
 
 
 def blend(segments: list[Segment], merits: list[float], tolerance: float) -> Segment:
-    """The mean of the segments within about `tolerance` of the best. It is unsure where they differ."""
+    """The mean of those within about `tolerance` of the best. It is unsure where they differ."""
     weights = np.exp((np.array(merits, np.float32) - max(merits)) / tolerance)
     weights /= weights.sum()
     logits = np.clip([each.logits for each in segments], -SURE, SURE)

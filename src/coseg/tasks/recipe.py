@@ -77,7 +77,6 @@ class Recipe:
         shapes = SHAPE_QUALITIES.get(self.quality)
         if not (shapes and (sam := load_sam(self._folder, self.device, progress))):
             return ObjectMethod(backbone, colour_outliner(), constants)
-        constants = replace(constants, worth_zooming=shapes.worth_zooming)
         return ObjectMethod(backbone, SamOutliner(sam, shapes), constants)
 
     def histogram_method(self, progress: Progress) -> HistogramMethod:
