@@ -15,6 +15,7 @@ from coseg.objects.looks import Look, Looks
 from coseg.objects.model import ObjectModel
 from coseg.objects.settings import Settings
 from coseg.objects.view import View
+from coseg.objects.whole import whole_object
 from coseg.objects.zoom import Zoom
 from coseg.outlines.finish import Outline
 from coseg.outlines.outliner import Sighting, enlarge, probability
@@ -27,6 +28,10 @@ _LEAST_PATCHES = 400
 
 def find(model: ObjectModel, picture: Picture, looks: Looks, settings: Settings) -> Outline:
     overview = looks.whole.of(picture)
+    if settings.alone and not picture.guidance.given:
+        scores = _scores(model, overview, settings)[0]
+        if cut := whole_object(looks.whole, scores, overview.picture.guidance, settings):
+            return Outline(cut.belief, cut.mask, looks.whole.window, cut.probability)
     if not (look := _look_closer(model, picture, overview, looks, settings)):
         return Outline(1.0)
     view = overview if look is looks.whole else look.of(picture)
@@ -38,7 +43,7 @@ def find(model: ObjectModel, picture: Picture, looks: Looks, settings: Settings)
     sighting = Sighting(centred, unstroked - _threshold(unstroked), features, settings.alone)
     cut = look.prepared.outline(sighting, guidance)
     mask, doubt = model.colour_signature.own_part(cut.mask, view, settings)
-    score = sureness(mask, centred) * (1 - doubt / 2) * (cut.quality * cut.agreement) ** 0.5
+    score = sureness(mask, centred) * (1 - doubt / 2) * cut.belief**0.5
     return Outline(score, mask, look.window, cut.probability)
 
 

@@ -22,6 +22,10 @@ class Settings:
     """The context around a box, as a share of its side. With less, SAM takes the background."""
     alone: bool = False
     """Whether the object was learned from no other picture than the one that is cut."""
+    related: float = 0.2
+    """In such a picture, patches more alike than this may be parts of one object."""
+    whole_bonus: float = 0.02
+    """There, the whole is preferred to its part unless SAM believes in it this much less."""
     cut_pixels: int = 300_000
     """The largest region that is cut in one piece; the outline is lifted from there."""
     temperature: float = 0.1

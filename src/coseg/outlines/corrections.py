@@ -97,8 +97,8 @@ def _best_change(
 
 def _attached(region: Mask, cells: Mask) -> Mask:
     """The part of a region at these cells, without the slivers that trail along an outline."""
-    core = cv2.erode(region.view(np.uint8), _AROUND) | (region & cells)
-    pieces = np.asarray(cv2.connectedComponents(core)[1], np.int32)
+    core = (cv2.erode(region.view(np.uint8), _AROUND) > 0) | (region & cells)
+    pieces = np.asarray(cv2.connectedComponents(core.view(np.uint8))[1], np.int32)
     return region & _grown(_grown(np.isin(pieces, pieces[cells & region])))
 
 

@@ -34,10 +34,14 @@ class Cut:
     mask: Mask
     probability: Array
     """Of the object, from all the evidence, on a coarse grid that covers the mask."""
-    quality: float = 1.0
-    """A shape model's own estimate of the mask's IoU."""
+    quality: float | None = None
+    """A shape model's own estimate of the mask's IoU, if one gave an answer."""
     agreement: float = 1.0
     """From 0 to 1: how well that model agrees with the other evidence."""
+
+    @property
+    def belief(self) -> float:
+        return 1.0 if self.quality is None else self.quality * self.agreement
 
 
 class PreparedCut(Protocol):

@@ -31,10 +31,10 @@ class Shapes:
         self.segments.append(segment)
 
     @property
-    def quality(self) -> float:
+    def quality(self) -> float | None:
         """SAM's own estimate of its segments' IoU."""
         if not self.segments:
-            return 1.0
+            return None
         areas = [each.mask.sum() + 1 for each in self.segments]
         return float(np.average([each.quality for each in self.segments], weights=areas))
 

@@ -1,0 +1,36 @@
+"""The whole of what stands out in a lone picture: the body under the face, the pot of the plant."""
+
+import numpy as np
+
+from coseg.core.arrays import Array, Mask, unit
+from coseg.core.guidance import Guidance
+from coseg.objects.evidence import two_levels
+from coseg.objects.looks import Look
+from coseg.objects.settings import Settings
+from coseg.outlines.outliner import Cut, Sighting
+
+_ROUNDS = 8
+
+
+def whole_object(look: Look, scores: Array, guidance: Guidance, settings: Settings) -> Cut | None:
+    """A wider outline than the scores give, if the shape model takes it for as good an object."""
+    features = look.view.deep.reshape(*scores.shape, -1)
+    side = _their_side(look.view.deep, scores.ravel() > 0, settings).reshape(scores.shape)
+    narrow, wide = (
+        look.prepared.outline(Sighting(each, each, features, is_alone=True), guidance)
+        for each in (scores, np.maximum(scores, side))
+    )
+    is_as_good = wide.quality is not None and wide.belief > narrow.belief - settings.whole_bonus
+    return wide if is_as_good and wide.mask.sum() > narrow.mask.sum() else None
+
+
+def _their_side(features: Array, seeds: Mask, settings: Settings) -> Array:
+    """Scores for the seeds' side of a normalised cut (Shi and Malik 2000), by power iteration."""
+    links = np.where(features @ features.T > settings.related, np.float32(1), np.float32(1e-5))
+    degrees = links.sum(1)
+    values = seeds.astype(np.float32)
+    for _ in range(_ROUNDS):
+        values = links @ values / degrees
+        values = unit(values - values @ degrees / degrees.sum())
+    low, high = two_levels(values)
+    return (2 * values - low - high) / max(high - low, 1e-9)
