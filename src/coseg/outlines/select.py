@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
 from coseg.core.arrays import Array, Shape
@@ -16,7 +17,7 @@ from coseg.outlines.prompter import (
     cell_of,
 )
 from coseg.outlines.settings import ShapeSettings
-from coseg.outlines.shapes import Shapes, blend
+from coseg.outlines.shapes import SURE, Shapes, blend
 
 
 def select(
@@ -69,8 +70,24 @@ def _clicked(
     prompter: Prompter, clicks: Sequence[Point], features: Array, settings: ShapeSettings
 ) -> Segment:
     """SAM's own estimate prefers parts, so deep features choose among one click's readings."""
-    answers = prompter.ask(clicks)
+    answers = [_without_copies(each, clicks) for each in prompter.ask(clicks)]
     if len(clicks) != 1:
         return answers[0]
     wanted = likeness(features, clicks[0], prompter.grid, settings)
     return max(answers, key=lambda each: (each.obeys(clicks[0]), wanted[each.mask].sum()))
+
+
+def _without_copies(segment: Segment, clicks: Sequence[Point]) -> Segment:
+    """Drop the pieces that hold no click and are large enough to be another copy.
+
+    Smaller ones stay: they are mostly parts of the object beyond something that hides it.
+    """
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(segment.mask.view(np.uint8))
+    pieces, areas = np.asarray(labels, np.int32), np.append(0, stats[1:, cv2.CC_STAT_AREA])
+    clicked = [pieces[cell_of(each, pieces.shape)] for each in clicks if each[2]]
+    if not areas[clicked].any():
+        return segment
+    is_copy = 2 * areas > areas[clicked].max()
+    is_copy[clicked] = False
+    dropped = cv2.dilate(is_copy[pieces].view(np.uint8), np.ones((3, 3), np.uint8)) > 0
+    return Segment(np.where(dropped, -SURE, segment.logits), segment.quality)
