@@ -53,9 +53,9 @@ class ShapeSettings:
     """How far from a picture's mean similarity to 1 a patch must be, to go with a click."""
 
     # Fusing
-    trusted_overlap: tuple[float, float] = (0.3, 0.6)
+    trusted_overlap: tuple[float, float] = (0.5, 0.9)
     """SAM's weight rises from 0 to 1 over these overlaps with the draft."""
-    reach: float = 3.0
+    reach: float = 2.0
     """SAM knows where its segment ends, but not whether another copy lies this far beyond."""
     cap: float = 4.0
     """On its logits, so that scores and colours together can keep a part that it dropped."""
