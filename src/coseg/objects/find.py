@@ -15,18 +15,23 @@ from coseg.objects.looks import Look, Looks
 from coseg.objects.model import ObjectModel
 from coseg.objects.settings import Settings
 from coseg.objects.view import View
+from coseg.objects.whole import whole_object
 from coseg.objects.zoom import Zoom
 from coseg.outlines.finish import Outline
 from coseg.outlines.outliner import Sighting, enlarge, probability
 
 __all__ = ["absence", "find", "guided_scores", "peak_of", "probability", "sureness"]
 
-_ZOOM = Zoom(step=3, pixels_per_patch=16, least_patches=16)
+_ZOOM, _ZOOM_MARGIN = Zoom(step=1, pixels_per_patch=16, least_patches=16), 1
 _LEAST_PATCHES = 400
 
 
 def find(model: ObjectModel, picture: Picture, looks: Looks, settings: Settings) -> Outline:
     overview = looks.whole.of(picture)
+    if settings.alone and not picture.guidance.given:
+        scores = _scores(model, overview, settings)[0]
+        if cut := whole_object(looks.whole, scores, overview.picture.guidance, settings):
+            return Outline(cut.belief, cut.mask, looks.whole.window, cut.probability)
     if not (look := _look_closer(model, picture, overview, looks, settings)):
         return Outline(1.0)
     view = overview if look is looks.whole else look.of(picture)
@@ -38,7 +43,7 @@ def find(model: ObjectModel, picture: Picture, looks: Looks, settings: Settings)
     sighting = Sighting(centred, unstroked - _threshold(unstroked), features, settings.alone)
     cut = look.prepared.outline(sighting, guidance)
     mask, doubt = model.colour_signature.own_part(cut.mask, view, settings)
-    score = sureness(mask, centred) * (1 - doubt / 2) * (cut.quality * cut.agreement) ** 0.5
+    score = sureness(mask, centred) * (1 - doubt / 2) * cut.belief**0.5
     return Outline(score, mask, look.window, cut.probability)
 
 
@@ -46,14 +51,13 @@ def _look_closer(
     model: ObjectModel, picture: Picture, overview: View, looks: Looks, settings: Settings
 ) -> Look | None:
     """A look at where the object seems to be. None if it is plainly absent."""
-    _ZOOM = Zoom(settings.step, 16, 16)
     guidance, grid = overview.picture.guidance, overview.shape
     mended, scores = _scores(model, overview, settings)
     if max(mended.max(), scores.max()) < settings.worth_a_look and not guidance.points_at_object:
         return None
-    if settings.alone and guidance.boxes is None:
-        return looks.whole
-    likely, margin = scores > _threshold(scores), settings.margin
+    if settings.alone and len(guidance.clicks) and guidance.boxes is None:
+        return looks.whole  # Only the outline step can tell how far a clicked object goes.
+    likely, margin = scores > _threshold(scores), _ZOOM_MARGIN
     if guidance.boxes is not None:
         likely = touched(guidance.boxes, grid)
         margin = max(margin, round(settings.box_margin * likely.sum() ** 0.5))
@@ -66,8 +70,8 @@ def _look_closer(
     seen = scores[cells].size
     wanted = min(settings.zoom_patches, max(_LEAST_PATCHES, settings.zoom_gain * seen))
     patches = _ZOOM.around(likely, margin, picture.shape, wanted)[1]
-    worth = settings.worth_zooming if peak_of(scores) > settings.sure_peak else 1.3
-    return looks.close(cells, patches if min(patches, wanted) >= worth * seen else 0)
+    is_worth_it = min(patches, wanted) >= settings.worth_zooming * seen
+    return looks.close(cells, patches if is_worth_it else 0)
 
 
 def _scores(model: ObjectModel, view: View, settings: Settings) -> tuple[Array, Array]:

@@ -16,14 +16,16 @@ class Settings:
     """For the second look, at the object alone. 0 skips it."""
     zoom_gain: int = 4
     """That look has up to this many patches for each one of the first."""
-    worth_zooming: float = 1.3
-    """It is taken only if it has this many. Otherwise the first look's features are cropped."""
-    margin: int = 1
-    step: int = 1
-    sure_peak: float = 0.6
+    worth_zooming: float = 2.0
+    """It is taken only if it has this many. A larger object has been seen well enough."""
     box_margin: float = 0.25
+    """The context around a box, as a share of its side. With less, SAM takes the background."""
     alone: bool = False
     """Whether the object was learned from no other picture than the one that is cut."""
+    related: float = 0.2
+    """In such a picture, patches more alike than this may be parts of one object."""
+    whole_bonus: float = 0.02
+    """There, the whole is preferred to its part unless SAM believes in it this much less."""
     cut_pixels: int = 300_000
     """The largest region that is cut in one piece; the outline is lifted from there."""
     temperature: float = 0.13

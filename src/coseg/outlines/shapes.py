@@ -31,16 +31,16 @@ class Shapes:
         self.segments.append(segment)
 
     @property
-    def quality(self) -> float:
+    def quality(self) -> float | None:
         """SAM's own estimate of its segments' IoU."""
         if not self.segments:
-            return 1.0
+            return None
         areas = [each.mask.sum() + 1 for each in self.segments]
         return float(np.average([each.quality for each in self.segments], weights=areas))
 
 
 def blend(segments: list[Segment], merits: list[float], tolerance: float) -> Segment:
-    """The mean of the segments within about `tolerance` of the best. It is unsure where they differ."""
+    """The mean of those within about `tolerance` of the best. It is unsure where they differ."""
     weights = np.exp((np.array(merits, np.float32) - max(merits)) / tolerance)
     weights /= weights.sum()
     logits = np.clip([each.logits for each in segments], -SURE, SURE)
