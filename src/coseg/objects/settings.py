@@ -50,7 +50,7 @@ class Settings:
     Among few pictures, deep features alone find chance matches.
     """
     constant_colour: tuple[float, float] = (0.3, 0.6)
-    """Over this range of colour similarity between its copies, an object counts as one very object."""
+    """Over this range of colour similarity between copies, a kind becomes one very object."""
     wholeness: float = 0.3
     """What a region gains in a match by being a whole object, in similarity."""
     may_lack: float = 0.2

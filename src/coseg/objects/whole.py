@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from coseg.core.arrays import Array, Mask, unit
+from coseg.core.arrays import Array, Mask, two_levels, unit
 from coseg.core.guidance import Guidance
-from coseg.objects.evidence import two_levels
 from coseg.objects.looks import Look
 from coseg.objects.settings import Settings
 from coseg.outlines.outliner import Cut, Sighting
