@@ -88,7 +88,8 @@ class Learned:
     def check_backbone(self, identity: str | None) -> None:
         if self.backbone != identity:
             raise UsageError(
-                "The object was learned with another network. Pass the same `model=` as then."
+                "The object was learned with another network. Pass the same `model=` as then. "
+                "To search with it, learn it without `quality='best'`, whose network is larger."
             )
 
 

@@ -1,5 +1,6 @@
 """An upright image in memory, with what is known about it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -21,6 +22,11 @@ class Picture:
     """From a key point: the 3x3 matrix from the square [-1, 1]^2 around the object to pixels."""
     prior: Array | None = None
     """Scores from a spatial model. It covers the picture, at any resolution."""
+    original: Callable[[], "Picture"] | None = field(default=None, repr=False, compare=False)
+    """On an overview that is learned from: reads the picture at full size, with its guidance."""
+
+    def in_full(self) -> "Picture":
+        return self.original() if self.original else self
 
     @property
     def shape(self) -> Shape:

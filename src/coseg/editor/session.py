@@ -24,6 +24,7 @@ from coseg.outlines.finish import Outline, finish
 from coseg.reading.guidance import Boxes, PerImage, Points, attach_guidance
 from coseg.reading.masks import encode_mask
 from coseg.reading.sources import ImageLike, PathLike, Source, collect, named_paths
+from coseg.tasks.learning import keeping_picks
 from coseg.tasks.recipe import Recipe
 from coseg.tasks.run import Run
 from coseg.workspace.actions import Frame, parse_action
@@ -93,7 +94,7 @@ class Session:
         )
         assert run.workspace
         self._workspace, self.sources = run.workspace, run.sources
-        recipe = Recipe("auto", quality, model, device)
+        recipe = keeping_picks(Recipe("auto", quality, model, device), run)
         self._method = recipe.object_method(run.progress)
         self.gallery = Gallery(run)
         self.follower = Follower(run, recipe, self._method, self.gallery, self._take_retouches)

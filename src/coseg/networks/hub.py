@@ -24,6 +24,11 @@ class Release:
     """How to do without it."""
 
     @property
+    def identity(self) -> str:
+        """As stored objects and indexes name it."""
+        return self.weights_sha256[:16]
+
+    @property
     def address(self) -> str:
         return f"https://huggingface.co/{self.repository}"
 
@@ -36,6 +41,15 @@ DINOV2 = Release(
     megabytes=88,
     subfolder="",
     alternative="`method='histogram'` needs no model.",
+)
+DINOV2_BASE = Release(
+    repository="facebook/dinov2-with-registers-base",
+    revision="a1d738ccfa7ae170945f210395d99dde8adb1805",
+    config_sha256="6af60aa760138fc90db0ba37b7701730b140b9bf1742514412d03050e72bf7e0",
+    weights_sha256="7a6f7b3b9fa4b8732e707476a03cd6cdce210048582f21aafb7991c17d98e362",
+    megabytes=346,
+    subfolder="",
+    alternative="Only `quality='best'` needs this model.",
 )
 SAM2 = Release(
     repository="facebook/sam2.1-hiera-tiny",

@@ -4,7 +4,7 @@ import contextlib
 import json
 import threading
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -70,9 +70,12 @@ _LOADING = threading.Lock()
 _loaded: dict[str, tuple[object, Any]] = {}
 
 
-def load_backbone(folder: Path | None, device: str, progress: Progress | None = None) -> Dinov2:
-    """The DINOv2 model in `folder`, or else the default one, ready to run on the device."""
-    return _shared(_BACKBONE, folder, device, progress, load_backbone)
+def load_backbone(
+    folder: Path | None, device: str, progress: Progress | None = None, release: Release = DINOV2
+) -> Dinov2:
+    """The DINOv2 model in `folder`, or else a published one, ready to run on the device."""
+    kind = replace(_BACKBONE, release=release)
+    return _shared(kind, folder, device, progress, partial(load_backbone, release=release))
 
 
 def load_sam(folder: Path | None, device: str, progress: Progress | None = None) -> Sam | None:
@@ -104,7 +107,8 @@ def _shared(
             f"The model folder {folder} must hold {CONFIG} and {WEIGHTS} of {kind.description}, "
             f"such as those at {kind.release.address}"
         )
-    key = (folder, [(file.stat().st_ctime_ns, file.stat().st_mtime_ns) for file in files], provider)
+    times = [(file.stat().st_ctime_ns, file.stat().st_mtime_ns) for file in files]
+    key = (folder or kind.release, times, provider)
     with _LOADING:
         if kind.name not in _loaded or _loaded[kind.name][0] != key:
             _loaded.pop(kind.name, None)

@@ -10,16 +10,14 @@ from coseg.core.arrays import Mask
 from coseg.core.method import Earlier, Landmark
 from coseg.core.metrics import jaccard
 from coseg.core.workers import Map
-from coseg.objects.group import Group, Hypothesis
+from coseg.objects.group import SAME_OBJECT, Group, Hypothesis
 from coseg.objects.guidance.learn import corrected, follow_guidance, own_labels
 from coseg.objects.guidance.lessons import Lesson
 from coseg.objects.likeness import Likeness
 from coseg.objects.lookalikes import ColourSignature
-from coseg.objects.model import Classifier, ObjectModel
+from coseg.objects.model import Classifier, ObjectModel, peak_of
 from coseg.objects.ridge import Moments
 from coseg.objects.view import View
-
-_SAME_OBJECT = 0.5  # A changed object keeps its number while its patches overlap this much.
 
 
 @dataclass
@@ -75,13 +73,14 @@ def _model(group: Group, id_: int, candidate: _Candidate) -> ObjectModel:
                     lesson.errors(score, group.settings) < -2 * group.settings.margin_of_error
                 )
     signature = ColourSignature.learn(views, scores, rejected, group.settings)
-    return ObjectModel(id_, classifier, signature, Likeness.learn(views, scores))
+    absent = float(np.float32(np.mean([peak_of(s) < group.settings.least_peak for s in scores])))
+    return ObjectModel(id_, classifier, signature, Likeness.learn(views, scores), absent=absent)
 
 
 def _place_of(patches: Mask, candidates: Sequence[_Candidate]) -> int:
     """That of the candidate that is the same object, or else the end of the list."""
     overlaps = [jaccard(patches, each.hypothesis.patches) for each in candidates]
-    return int(np.argmax(overlaps)) if max(overlaps, default=0) >= _SAME_OBJECT else len(overlaps)
+    return int(np.argmax(overlaps)) if max(overlaps, default=0) >= SAME_OBJECT else len(overlaps)
 
 
 def _numbers(
@@ -96,7 +95,7 @@ def _numbers(
             (jaccard(patches, c.hypothesis.patches), n, old.id) for n, c in enumerate(candidates)
         ]
     for overlap, place, id_ in sorted(pairs, key=lambda pair: -pair[0]):
-        if overlap >= _SAME_OBJECT and ids[place] is None and id_ not in ids:
+        if overlap >= SAME_OBJECT and ids[place] is None and id_ not in ids:
             ids[place] = id_
     used = {*ids, *(each.id for each in known)} if any(ids) else set()
     free = (number for number in count(1) if number not in used)

@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from coseg.core.method import NO_REST, Earlier, Learned, Rest
 from coseg.core.picture import Picture
 from coseg.core.segmentation import Segmentation
 from coseg.core.workers import Map
 from coseg.objects.method import ObjectMethod
-from coseg.objects.model import SharedObjects
-from coseg.objects.view import View
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,9 +22,7 @@ class EachMethod:
     sample_size = 0
 
     def __init__(self, objects: ObjectMethod) -> None:
-        self._objects = ObjectMethod(
-            objects.backbone, objects.outliner, replace(objects.constants, alone=True)
-        )
+        self._objects = objects
         self.settings = {**objects.settings, "method": "each"}
 
     def learn(
@@ -40,11 +36,4 @@ class EachMethod:
     def predict(self, learned: NothingShared, picture: Picture) -> Segmentation:
         method = copy(self._objects)  # Learning keeps its views, and threads must not share them.
         shared = method.learn([picture.overview], map, Earlier())
-        if shared.objects and not picture.guidance.given:
-            shared = shared.choosing(_most_seen(shared, method.view(picture)))
         return method.predict(shared, picture)
-
-
-def _most_seen(shared: SharedObjects, view: View) -> int:
-    """The object that draws the most attention. With no group to tell, a whole beats its parts."""
-    return max(shared.objects, key=lambda o: view.attention[o.classifier.scores(view) > 0].sum()).id

@@ -12,24 +12,6 @@ from coseg.objects.settings import Settings
 from coseg.objects.view import View
 
 
-def largest_whole(
-    masks: Sequence[Sequence[Mask]], merits: Sequence[float], settings: Settings
-) -> int:
-    """The largest proposal that is nearly as good as the first, and extends it in most pictures."""
-    most = 1 - settings.may_lack
-
-    def extends(whole: Mask, part: Mask) -> bool:
-        return bool(most * whole.sum() > part.sum() and (whole & part).sum() >= most * part.sum())
-
-    wholes = [
-        number
-        for number, merit in enumerate(merits)
-        if merit >= settings.whole_merit * merits[0]
-        and np.mean([*map(extends, masks[number], masks[0])]) >= most**2
-    ]
-    return max(wholes, key=lambda number: sum(map(np.sum, masks[number])), default=0)
-
-
 def completed(
     labels: Sequence[Labels],
     views: Sequence[View],
@@ -58,6 +40,12 @@ def _adjoining(labels: Labels, view: View, regions: Regions, settings: Settings)
     salient, patches = inside | (regions.objectness[words] > 0.5), inside[regions.word_of]
     pieces = cv2.connectedComponents(salient[regions.word_of].reshape(view.shape).view(np.uint8))[1]
     connected = salient & (regions.per_word(np.isin(pieces.ravel(), pieces.ravel()[patches])) > 0.5)
+    # What runs out of the picture, such as a trail of smoke or a fence, is the object's setting.
+    added = cv2.connectedComponents(
+        (connected & ~inside)[regions.word_of].reshape(view.shape).view(np.uint8)
+    )[1]
+    at_the_edge = np.concatenate([added[0], added[-1], added[:, 0], added[:, -1]])
+    connected &= regions.per_word(np.isin(added.ravel(), at_the_edge[at_the_edge > 0])) < 0.5
     border = connected[regions.word_of][view.around(patches) & ~patches]
     if border.sum() < (1 - settings.may_lack) * border.size:
         mean = unit((regions.sizes * inside) @ regions.deep[words])

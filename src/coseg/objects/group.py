@@ -9,7 +9,7 @@ from coseg.core.arrays import Array, Mask
 from coseg.core.metrics import jaccard
 from coseg.core.workers import Map
 from coseg.objects.discovery import Matcher, Prototype, Space
-from coseg.objects.extent import completed, largest_whole
+from coseg.objects.extent import completed
 from coseg.objects.model import Classifier
 from coseg.objects.regions import Regions
 from coseg.objects.ridge import Labels, Moments, balanced, object_share, rows_of, total
@@ -18,7 +18,8 @@ from coseg.objects.view import View
 
 MOST_OBJECTS = 4
 _ENOUGH = 16
-_DUPLICATE = 0.6  # Hypotheses that overlap this much are one.
+SAME_OBJECT = 0.5
+"""Hypotheses whose patches overlap this much are one object."""
 
 
 @dataclass(frozen=True)
@@ -60,23 +61,18 @@ class Group:
         if best.alike < chance + (always + by_luck / len(self.views)) * (1 - chance):
             return []
         found = [pair for pair in found if pair[0].merit >= settings.runner_up * best.merit]
-        labels = [self.labels(*pair) for pair in found]
-        masks = [[each.inside[r.word_of] for each, r in zip(ls, self.regions)] for ls in labels]
-        first = largest_whole(masks, [prototype.merit for prototype, _ in found], settings)
         kept: list[Hypothesis] = []
         seen: list[Mask] = []
-        for number in [first, *range(len(found))]:
-            patches, prototype = np.concatenate(masks[number]), found[number][0]
-            if len(kept) < MOST_OBJECTS and all(jaccard(patches, p) < _DUPLICATE for p in seen):
+        for prototype, similarity in found:
+            labels = self.labels(prototype, similarity)
+            patches = np.concatenate([a.inside[r.word_of] for a, r in zip(labels, self.regions)])
+            if len(kept) < MOST_OBJECTS and all(jaccard(patches, p) < SAME_OBJECT for p in seen):
                 seen.append(patches)
-                if kept:
-                    new = self.fit(labels[number], prototype.merit, prototype)
-                else:
-                    whole = completed(
-                        labels[number], self.views, self.regions, self.matcher.vectors, settings
-                    )
-                    new = self.fit(whole, best.merit, prototype)
-                kept += [new] * all(jaccard(new.patches, old.patches) < _DUPLICATE for old in kept)
+                if not kept:
+                    vectors = self.matcher.vectors
+                    labels = completed(labels, self.views, self.regions, vectors, settings)
+                new = self.fit(labels, prototype.merit, prototype)
+                kept += [new] * all(jaccard(new.patches, old.patches) < SAME_OBJECT for old in kept)
         return kept
 
     def labels(self, prototype: Prototype, similarity: Array) -> list[Labels]:

@@ -29,6 +29,10 @@ class ColourSignature:
     """For each colour, from -1 (look-alikes have it) to 1. All 0 if there are no look-alikes."""
 
     @classmethod
+    def unknown(cls) -> "ColourSignature":
+        return cls(*np.zeros((2, BINS), np.float32))
+
+    @classmethod
     def learn(
         cls,
         views: Sequence[View],

@@ -2,12 +2,10 @@
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import cast
 
-from coseg.core.arrays import Rgb, unit
 from coseg.core.picture import Picture
 from coseg.core.resize import Box, Window, box_of, scale_window, shrink, whole, window_of
-from coseg.networks.backbone import Backbone, Patches
+from coseg.networks.backbone import Backbone
 from coseg.objects.settings import Settings
 from coseg.objects.view import View
 from coseg.outlines.outliner import Outliner, PreparedCut
@@ -43,6 +41,7 @@ class Looks:
         outliner: Outliner,
         settings: Settings,
     ) -> None:
+        self.shape = picture.shape
         self.whole = Look(whole(picture.shape), overview, outliner)
 
         @lru_cache(_KEPT)
@@ -51,8 +50,7 @@ class Looks:
             crop = Picture(shrink(picture.rgb[window], settings.cut_pixels))
             if patches:
                 return Look(window, View(crop, backbone, patches, settings), outliner)
-            known = cast(Backbone, _Known(overview, window_of(cells)))
-            return Look(window, View(crop, known, 0, settings), outliner)
+            return Look(window, overview.part(window_of(cells), crop), outliner)
 
         self._close = close
 
@@ -61,16 +59,3 @@ class Looks:
         if not patches and cells == whole(self.whole.view.shape):
             return self.whole
         return self._close(box_of(cells), patches)
-
-
-@dataclass
-class _Known:
-    """Stands in for the backbone, and answers with a part of an earlier view."""
-
-    view: View
-    cells: Window
-
-    def describe(self, image: Rgb, patch_count: int) -> Patches:
-        features = self.view.deep.reshape(*self.view.shape, -1)[self.cells].copy()
-        attention = self.view.attention.reshape(self.view.shape)[self.cells]
-        return Patches(features, attention / (attention.sum() or 1), unit(features.mean((0, 1))))

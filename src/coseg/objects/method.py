@@ -1,7 +1,7 @@
 """The default method: an object model on deep features, and an outline step."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import chain
 
 import numpy as np
@@ -19,9 +19,10 @@ from coseg.core.workers import Map
 from coseg.networks.backbone import Backbone
 from coseg.objects.choose import choose_objects
 from coseg.objects.discovery import position_axes
-from coseg.objects.find import find
+from coseg.objects.find import find, find_in_tiles
 from coseg.objects.group import Group, Hypothesis
 from coseg.objects.guidance.lessons import labels_alone
+from coseg.objects.guidance.small import SmallCopies
 from coseg.objects.looks import Looks
 from coseg.objects.model import ObjectModel, SharedObjects, centred
 from coseg.objects.rest import with_the_rest
@@ -64,11 +65,14 @@ class ObjectMethod:
         overflow = self._taught_by(rest.guided, map_)
         earlier = earlier.on(self.backbone.identity, self.backbone.width + BINS)
         objects, chosen = choose_objects(group, proposed, guided, overflow, earlier, map_)
+        if small := self._small_object(views, guided, proposed, earlier, map_):
+            objects, chosen = (replace(small, id=chosen),), chosen
         shown = objects if len(objects) > 1 else ()
         return SharedObjects(
             objects=objects,
             ids=tuple(each.id for each in objects),
             chosen=chosen,
+            lone=tuple(sorted(self._sample_views)) if len(group.views) == 1 else (),
             backbone=self.backbone.identity,
             figures=dict(
                 zip((o.id for o in shown), map_(lambda o: self._preview(o, group.views), shown))
@@ -90,7 +94,11 @@ class ObjectMethod:
             return Outline(1.0)
         if learned.model is None:
             return Outline(0.0)
-        return find(learned.model, picture, looks or self.looks(picture), self.constants)
+        if learned.model.scale.magnification > 1:
+            return find_in_tiles(learned.model, picture, self.looks, self.constants)
+        is_alone = bool(learned.lone) and picture.pixel_digest in learned.lone
+        looks = looks or self.looks(picture)
+        return find(learned.model, picture, looks, self.constants, is_alone=is_alone)
 
     def looks(self, picture: Picture) -> Looks:
         return Looks(picture, self.view(picture), self.backbone, self.outliner, self.constants)
@@ -116,6 +124,27 @@ class ObjectMethod:
             group = Group(plain, axes, self.constants, map_)
             self._known = key, group, with_the_rest(group, group.propose(), rest, self.backbone)
         return self._known[1:]
+
+    def _small_object(
+        self,
+        views: Sequence[View],
+        guided: Sequence[View],
+        proposed: Sequence[Hypothesis],
+        earlier: Earlier,
+        map_: Map,
+    ) -> ObjectModel | None:
+        """The object that the guidance shows, if it takes tiles to see it."""
+
+        def look(picture: Picture, patches: int) -> View:
+            return View(picture.overview, self.backbone, patches, self.constants)
+
+        others = [view.picture for view in views if not view.picture.guidance.given]
+        if not others or (earlier.picked and earlier.is_firm):
+            return None
+        copies = SmallCopies.of([view.picture for view in guided], look, self.constants, map_)
+        if copies is None or any(copies.are_seen_by(each.classifier) for each in proposed[:1]):
+            return None
+        return copies.learn(0, others)
 
     def _taught_by(self, readers: Sequence[Reader], map_: Map) -> Moments | None:
         """The sums from guided pictures that there is no room to keep in memory."""

@@ -1,6 +1,6 @@
 """What is learned from a group: small enough to save, and free of the pictures themselves."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from coseg.core.method import Landmark, Learned
 from coseg.objects.likeness import Likeness
 from coseg.objects.lookalikes import ColourSignature
 from coseg.objects.settings import Settings
+from coseg.objects.tiles import Scale
 from coseg.objects.view import View
 
 
@@ -36,6 +37,9 @@ class ObjectModel:
     classifier: Classifier
     colour_signature: ColourSignature
     likeness: Likeness
+    scale: Scale = field(default_factory=Scale)
+    absent: float = 0.5
+    """The share of the group's pictures in which it was not found."""
 
     def scores(self, view: View, settings: Settings) -> Array:
         """The classifier's, lowered on pieces that are less alike than the group's copies were."""
@@ -46,6 +50,8 @@ class ObjectModel:
 class SharedObjects(Learned):
     method = "auto"
     objects: tuple[ObjectModel, ...]
+    lone: tuple[str, ...] = ()
+    """If the group was one picture, or copies of one: the digests of their pixels."""
 
     @property
     def model(self) -> ObjectModel | None:
@@ -72,7 +78,12 @@ def peak_of(scores: Array) -> float:
     return float(np.sort(scores, axis=None)[-4:].mean())
 
 
-def centred(scores: Array) -> Array:
-    """The scores, raised for a faint object so that all of it is taken, not only its best part."""
+def threshold_of(scores: Array) -> float:
+    """0, or lower for a faint object, so that all of it is taken and not only its best part."""
     peak = peak_of(scores)
-    return scores + max(0.0, (0.9 - peak) / 2) * (peak > 0.1)
+    return min(0.0, (peak - 0.9) / 2, peak - 0.05)
+
+
+def centred(scores: Array) -> Array:
+    """The scores about their threshold, if the object is there at all."""
+    return scores - (threshold_of(scores) if peak_of(scores) > 0.1 else 0)

@@ -20,16 +20,20 @@ class Settings:
     """It is taken only if it has this many. A larger object has been seen well enough."""
     box_margin: float = 0.25
     """The context around a box, as a share of its side. With less, SAM takes the background."""
-    alone: bool = False
-    """Whether the object was learned from no other picture than the one that is cut."""
     related: float = 0.2
-    """In such a picture, patches more alike than this may be parts of one object."""
+    """In a lone picture, patches more alike than this may be parts of one object."""
     whole_bonus: float = 0.02
     """There, the whole is preferred to its part unless SAM believes in it this much less."""
     cut_pixels: int = 300_000
     """The largest region that is cut in one piece; the outline is lifted from there."""
     temperature: float = 0.13
     """Patches share their evidence within this part of a picture's spread of similarities."""
+
+    # Small objects
+    copy_length: float = 4.0
+    """Copies of less than half this length are sought in tiles, in which they have all of it."""
+    least_patch_pixels: int = 12
+    """A tile's patches are at least this wide. Smaller pictures have no more to show."""
 
     # Regions
     words: int = 40
@@ -68,8 +72,6 @@ class Settings:
 
     The second part is divided by the number of pictures, since few can match by luck.
     """
-    whole_merit: float = 0.8
-    """A part gives way to a whole that holds it and has this share of its merit."""
     counterpart: tuple[float, float] = (0.56, 0.68)
     """Over this range of similarity with the other pictures, what adjoins an object joins it."""
     attached: float = 0.35

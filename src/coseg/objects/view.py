@@ -6,11 +6,11 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from coseg.core.arrays import Array, Mask, Shape
+from coseg.core.arrays import Array, Mask, Shape, unit
 from coseg.core.colour import patch_histograms
 from coseg.core.picture import Picture
-from coseg.core.resize import coverage
-from coseg.networks.backbone import Backbone
+from coseg.core.resize import Window, coverage
+from coseg.networks.backbone import Backbone, Patches
 from coseg.objects.settings import Settings
 
 _LEAST_SPREAD = 0.05
@@ -22,13 +22,15 @@ class View:
     def __init__(
         self, picture: Picture, backbone: Backbone, count: int, settings: Settings
     ) -> None:
-        patches = backbone.describe(picture.rgb, count)
+        self._settings = settings
+        self._show(picture, backbone.describe(picture.rgb, count))
+
+    def _show(self, picture: Picture, patches: Patches) -> None:
         self.picture = picture
         self.shape: Shape = patches.shape
         self.deep = patches.flat
         self.attention = patches.attention.ravel()
         self.colours = patch_histograms(picture.rgb, self.shape)
-        self._settings = settings
         self._shared: dict[str, Array] = {}
         """Computed once for this view and its copies."""
 
@@ -40,6 +42,15 @@ class View:
         twin = copy(self)
         twin.picture = picture
         return twin
+
+    def part(self, cells: Window, crop: Picture) -> "View":
+        """These patches alone, given the picture that they cover."""
+        features = self.deep.reshape(*self.shape, -1)[cells].copy()
+        attention = self.attention.reshape(self.shape)[cells]
+        summary, part = unit(features.mean((0, 1))), object.__new__(View)
+        part._settings = self._settings
+        part._show(crop, Patches(features, attention / (attention.sum() or 1), summary))
+        return part
 
     def vectors(self, colour_weight: float) -> Array:
         """Deep features beside colour, whose dot products are Bhattacharyya coefficients."""

@@ -25,11 +25,16 @@ class Outline:
     """On a coarse grid that covers the window."""
 
 
-def finish(picture: Picture, outline: Outline) -> Segmentation:
-    """Lift the outline to full size, impose the guidance, and divide it into instances."""
+def full_mask(picture: Picture, outline: Outline) -> Mask:
     mask, window = np.zeros(picture.shape, bool), outline.window or whole(picture.shape)
     if outline.mask is not None:
         mask[window] = lift_mask(outline.mask, picture.rgb[window])
+    return mask
+
+
+def finish(picture: Picture, outline: Outline) -> Segmentation:
+    """Lift the outline to full size, impose the guidance, and divide it into instances."""
+    mask, window = full_mask(picture, outline), outline.window or whole(picture.shape)
     score, soft = round(float(outline.score), 4), None
     if outline.probability is not None:
         soft = SoftMap(box_of(window), np.rint(255 * outline.probability).astype(np.uint8))

@@ -78,6 +78,7 @@ def congeal(
     recipe = Recipe(
         given.learned.method if given else _STORED_AS[method or "auto"], quality, model, device
     )
+    recipe = recipe.applying(given.learned) if given else recipe
     if given is None and len(run.pictures) == 1:
         raise UsageError("One image has nothing to be aligned with. Add more, or pass `object=`.")
     lacking = [source.name for source in run.sources if guidance_of(source).pose is None]

@@ -10,6 +10,7 @@ from coseg.core.files import code_digest, digest
 from coseg.core.method import Earlier, Landmark, Learned, Method, Rest
 from coseg.core.picture import Picture
 from coseg.core.workers import Map
+from coseg.tasks.recipe import Recipe
 from coseg.tasks.run import Lesson, Run
 from coseg.tasks.sample import in_content_order
 from coseg.workspace.object_file import ObjectFile
@@ -37,6 +38,18 @@ def obtain_object(
             run.progress.say(f"Using the object that {workspace.root} already holds")
             given = old
     return applied(given, method, pick) if given else learn_from_sample(run, method, map_, pick)
+
+
+def keeping_picks(recipe: Recipe, run: Run, pick: int | None = None) -> Recipe:
+    """A pick means something to one network alone, so a folder that has one stays with that."""
+    workspace = run.workspace
+    if workspace is None or workspace.replaces:
+        return recipe
+    if workspace.journal.pick:
+        return replace(recipe, network=workspace.journal.pick.model)
+    old = saved_object(workspace)
+    is_kept = old and (pick is not None or old.learned.chosen > 1 or workspace.others)
+    return replace(recipe, network=old.learned.backbone) if old and is_kept else recipe
 
 
 def applied(given: ObjectFile, method: Method[Any], pick: int | None) -> Lesson:

@@ -11,6 +11,7 @@ from coseg.core.errors import UsageError
 from coseg.core.method import Learned, Method
 from coseg.core.progress import Progress
 from coseg.networks.backbone import Backbone
+from coseg.networks.hub import DINOV2, DINOV2_BASE
 from coseg.networks.loading import load_backbone, load_sam
 from coseg.objects.each import EachMethod
 from coseg.objects.method import ObjectMethod
@@ -38,6 +39,8 @@ class Recipe:
     solver: choices.Solver | None = None
     divergence: choices.Divergence | None = None
     background_penalty: float | None = None
+    network: str | None = None
+    """The identity of the published DINOv2 to use, where that must not follow the quality."""
 
     def __post_init__(self) -> None:
         check_choice("quality", self.quality, choices.Quality)
@@ -55,7 +58,7 @@ class Recipe:
         features = getattr(learned, "features", self.features)
         if self.features not in (None, features):
             raise UsageError(f"The object was learned with `features='{features}'`.")
-        return replace(self, method=learned.method, features=features)
+        return replace(self, method=learned.method, features=features, network=learned.backbone)
 
     def build(self, progress: Progress) -> Method[Any]:
         match self.method:
@@ -70,7 +73,11 @@ class Recipe:
         return self.object_method(progress)
 
     def backbone(self, progress: Progress) -> Backbone:
-        return load_backbone(self._folder, self.device, progress)
+        is_base = self.quality == "best" and self.method in ("auto", "each")
+        if self.network is not None:
+            is_base = self.network == DINOV2_BASE.identity
+        release = DINOV2_BASE if is_base else DINOV2
+        return load_backbone(self._folder, self.device, progress, release)
 
     def object_method(self, progress: Progress) -> ObjectMethod:
         backbone, constants = self.backbone(progress), QUALITIES[self.quality]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from coseg.core.errors import ReadError
@@ -76,7 +77,7 @@ class Sample:
                 self._overviews[source.name] = picture.overview
                 if source.name in self._whole:
                     self._whole[source.name] = picture
-            return source.guide(self._overviews[source.name])
+            return replace(source.guide(self._overviews[source.name]), original=source.read)
         except ReadError as error:
             return error.with_traceback(None)
 

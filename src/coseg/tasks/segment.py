@@ -11,7 +11,7 @@ from coseg.core.segmentation import DEFAULT_LABEL
 from coseg.exports.options import ExportOptions
 from coseg.reading.guidance import Boxes, PerImage, Points, attach_guidance
 from coseg.reading.sources import ImageLike, PathLike, collect, named_paths
-from coseg.tasks.learning import obtain_object
+from coseg.tasks.learning import keeping_picks, obtain_object
 from coseg.tasks.model import Model, given_object
 from coseg.tasks.recipe import Recipe
 from coseg.tasks.result import Result
@@ -84,7 +84,7 @@ def cosegment(
         )
     name = "each" if each else name
     recipe = Recipe(name, quality, model, device, features, solver, divergence, background_penalty)
-    recipe = recipe.applying(given.learned) if given else recipe
+    recipe = recipe.applying(given.learned) if given else keeping_picks(recipe, run, pick)
     chosen = recipe.build(run.progress)
     with run.started(scheduler) as map_:
         run.begin(obtain_object(run, chosen, map_, given, pick), recipe, chosen.settings)

@@ -6,6 +6,7 @@ from contextlib import closing
 from coseg.core import choices
 from coseg.core.arrays import Rgb
 from coseg.core.errors import ReadError, UsageError
+from coseg.networks.hub import DINOV2
 from coseg.reading.clips import Clip, open_clip
 from coseg.reading.sources import ImageLike, Moment, PathLike, Source
 from coseg.reports.poster import poster_of
@@ -52,7 +53,7 @@ def summarize(
     """
     if not 2 <= count <= MOST_KEY_FRAMES:
         raise UsageError(f"`count=` must be from 2 to {MOST_KEY_FRAMES}; got {count}.")
-    clip, recipe = open_clip(video), Recipe("auto", quality, model, device)
+    clip, recipe = open_clip(video), Recipe("auto", quality, model, device, network=DINOV2.identity)
     run = Run("summarize", clip, output, overwrite=overwrite, progress=progress)
     method = recipe.build(run.progress)
     with closing(clip), run.started() as map_:

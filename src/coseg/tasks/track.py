@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache, partial
 from importlib.util import find_spec
 from typing import Any
@@ -14,6 +14,7 @@ from coseg.core.method import NO_REST, Method
 from coseg.core.picture import Picture
 from coseg.core.workers import Map
 from coseg.exports.options import ExportOptions
+from coseg.networks.hub import DINOV2
 from coseg.papers.rother2006.settings import HistogramSettings
 from coseg.papers.rother2006.tracker import TrimapTracker
 from coseg.reading.clips import open_clip
@@ -91,6 +92,8 @@ def track(
         recipe = Recipe(
             "histogram" if method == "histogram" and has_mask else "auto", quality, model, device
         )
+        # The tracker is tuned to the small network, and its time is mostly the network's.
+        recipe = replace(recipe, network=given.learned.backbone if given else DINOV2.identity)
         finder = recipe.build(run.progress)
         follow, constants = _tracker(method, recipe, run, map_)
 

@@ -21,12 +21,14 @@ from coseg.core.resize import (
 from coseg.core.segmentation import Segmentation
 from coseg.core.workers import Map
 from coseg.networks.backbone import Backbone
-from coseg.objects.find import guided_scores, peak_of, probability, sureness
+from coseg.objects.find import guided_scores
+from coseg.objects.model import peak_of
+from coseg.objects.score import sureness
 from coseg.objects.settings import Settings
 from coseg.objects.view import View
 from coseg.objects.zoom import Zoom
 from coseg.outlines.finish import Outline, finish
-from coseg.outlines.outliner import Outliner, enlarge
+from coseg.outlines.outliner import Outliner, enlarge, probability
 from coseg.tracking.memory import Look, Memory
 from coseg.tracking.motion import Motion
 from coseg.tracking.settings import TrackSettings
@@ -136,7 +138,7 @@ class Tracker:
         scores = guided_scores(scores, close.view, self._settings)
         crop = close.view.picture
         mask[close.window] = self._outliner.prepare(crop.rgb).cut(scores, crop.guidance, kept)
-        score = sureness(mask[close.window], scores)
+        score = sureness(mask[close.window], scores, self._settings)
         # The soft map covers the whole frame, as the mask does.
         soft = np.zeros(scaled_shape(mask.shape, _SOFT_CELLS), np.float32)
         cells = scale_window(close.window, mask.shape, soft.shape)

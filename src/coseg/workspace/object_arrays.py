@@ -1,6 +1,7 @@
 """Each method's learned object as named arrays and header fields, and back."""
 
 from collections.abc import Mapping
+from dataclasses import astuple
 from typing import Any, get_args
 
 import numpy as np
@@ -16,6 +17,7 @@ from coseg.objects.each import NothingShared
 from coseg.objects.likeness import Likeness
 from coseg.objects.lookalikes import ColourSignature
 from coseg.objects.model import Classifier, ObjectModel, SharedObjects
+from coseg.objects.tiles import Scale
 from coseg.papers.moore2008.method import CongealedStack
 from coseg.papers.rother2006.method import CommonHistogram
 
@@ -96,16 +98,25 @@ def _object_arrays(learned: SharedObjects) -> Arrays:
         "kinships": [each.colour_signature.kinship for each in learned.objects],
         "prototypes": [each.likeness.prototype for each in learned.objects],
         "likenesses": [each.likeness.usual for each in learned.objects],
+        "scales": [astuple(each.scale) for each in learned.objects],
+        "absences": [each.absent for each in learned.objects],
     }
-    return {name: np.array(values, np.float32) for name, values in rows.items()}
+    lone = {"lone": np.frombuffer(" ".join(learned.lone).encode(), np.uint8)}
+    return {name: np.array(values, np.float32) for name, values in rows.items()} | lone
 
 
 def _objects(
     arrays: Arrays, backbone: str | None, ids: tuple[int, ...], chosen: int = 1
 ) -> SharedObjects:
-    # Version 1 had no measure of likeness. Without one, every piece passes.
-    arrays = {"prototypes": np.zeros((len(ids), 0)), "likenesses": np.zeros(len(ids))} | arrays
-    names = ("weights", "biases", "signatures", "kinships", "prototypes", "likenesses")
+    # What version 1 lacks gets the values that stand for "not known".
+    lacking = {
+        "prototypes": np.zeros((len(ids), 0)),
+        "likenesses": np.zeros(len(ids)),
+        "scales": np.tile(astuple(Scale()), (len(ids), 1)),
+        "absences": np.full(len(ids), ObjectModel.absent),
+    }
+    arrays = lacking | arrays
+    names = ("weights", "biases", "signatures", "kinships", *lacking)
     columns = (arrays[name].astype(np.float32) for name in names)
     objects = tuple(
         ObjectModel(
@@ -115,12 +126,15 @@ def _objects(
             Likeness(prototype.reshape(weights.size - BINS), float(usual))
             if usual
             else Likeness.unknown(weights.size - BINS),
+            Scale(*scale.reshape(2).tolist()),
+            float(absent),
         )
-        for id_, weights, bias, signature, kinship, prototype, usual in zip(
+        for id_, weights, bias, signature, kinship, prototype, usual, scale, absent in zip(
             ids, *columns, strict=True
         )
     )
-    return SharedObjects(backbone=backbone, ids=ids, chosen=chosen, objects=objects)
+    lone = tuple(bytes(arrays.get("lone", b"")).decode().split())
+    return SharedObjects(backbone=backbone, ids=ids, chosen=chosen, objects=objects, lone=lone)
 
 
 def _pose_arrays(learned: CommonPose) -> Arrays:
