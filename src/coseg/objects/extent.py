@@ -12,6 +12,25 @@ from coseg.objects.settings import Settings
 from coseg.objects.view import View
 
 
+def is_part(
+    parts: Sequence[Mask], wholes: Sequence[Mask], views: Sequence[View], settings: Settings
+) -> bool:
+    """Whether it mostly lies in the other, or on the other while drawing less attention."""
+
+    def is_attached(part: Mask, whole: Mask, view: View) -> bool:
+        joined = whole & _pieces_with(part, whole | part, view)
+        is_inside = 2 * (part & whole).sum() > part.sum() and (joined & ~part).any()
+        return bool(is_inside or view.attention @ part < view.attention @ (joined & ~part))
+
+    attached = [is_attached(*each) for each in zip(parts, wholes, views) if each[0].any()]
+    return sum(attached) >= settings.part_of * len(attached)
+
+
+def _pieces_with(seeds: Mask, patches: Mask, view: View) -> Mask:
+    pieces = cv2.connectedComponents(patches.reshape(view.shape).view(np.uint8))[1].ravel()
+    return np.isin(pieces, pieces[seeds])
+
+
 def completed(
     labels: Sequence[Labels],
     views: Sequence[View],
@@ -38,14 +57,8 @@ def _adjoining(labels: Labels, view: View, regions: Regions, settings: Settings)
     if not inside.any():
         return inside
     salient, patches = inside | (regions.objectness[words] > 0.5), inside[regions.word_of]
-    pieces = cv2.connectedComponents(salient[regions.word_of].reshape(view.shape).view(np.uint8))[1]
-    connected = salient & (regions.per_word(np.isin(pieces.ravel(), pieces.ravel()[patches])) > 0.5)
-    # What runs out of the picture, such as a trail of smoke or a fence, is the object's setting.
-    added = cv2.connectedComponents(
-        (connected & ~inside)[regions.word_of].reshape(view.shape).view(np.uint8)
-    )[1]
-    at_the_edge = np.concatenate([added[0], added[-1], added[:, 0], added[:, -1]])
-    connected &= regions.per_word(np.isin(added.ravel(), at_the_edge[at_the_edge > 0])) < 0.5
+    joined = _pieces_with(patches, salient[regions.word_of], view)
+    connected = salient & (regions.per_word(joined) > 0.5)
     border = connected[regions.word_of][view.around(patches) & ~patches]
     if border.sum() < (1 - settings.may_lack) * border.size:
         mean = unit((regions.sizes * inside) @ regions.deep[words])

@@ -9,7 +9,7 @@ from coseg.core.arrays import Array, Mask
 from coseg.core.metrics import jaccard
 from coseg.core.workers import Map
 from coseg.objects.discovery import Matcher, Prototype, Space
-from coseg.objects.extent import completed
+from coseg.objects.extent import completed, is_part
 from coseg.objects.model import Classifier
 from coseg.objects.regions import Regions
 from coseg.objects.ridge import Labels, Moments, balanced, object_share, rows_of, total
@@ -61,19 +61,35 @@ class Group:
         if best.alike < chance + (always + by_luck / len(self.views)) * (1 - chance):
             return []
         found = [pair for pair in found if pair[0].merit >= settings.runner_up * best.merit]
+        found.insert(0, found.pop(self._leader(found)))
         kept: list[Hypothesis] = []
         seen: list[Mask] = []
         for prototype, similarity in found:
             labels = self.labels(prototype, similarity)
-            patches = np.concatenate([a.inside[r.word_of] for a, r in zip(labels, self.regions)])
+            patches = np.concatenate(self._masks(labels))
             if len(kept) < MOST_OBJECTS and all(jaccard(patches, p) < SAME_OBJECT for p in seen):
                 seen.append(patches)
                 if not kept:
                     vectors = self.matcher.vectors
                     labels = completed(labels, self.views, self.regions, vectors, settings)
-                new = self.fit(labels, prototype.merit, prototype)
+                new = self.fit(labels, prototype.merit if kept else best.merit, prototype)
                 kept += [new] * all(jaccard(new.patches, old.patches) < SAME_OBJECT for old in kept)
         return kept
+
+    def _leader(self, found: Sequence[tuple[Prototype, Array]]) -> int:
+        """One toy in every picture says more than some animal in each. A face is no such toy."""
+        best, first = found[0][0], self._masks(self.labels(*found[0]))
+        rivals = (
+            number
+            for number, pair in enumerate(found)
+            if 2 * (pair[0].sameness - best.sameness) > 1
+            and 2 * pair[0].merit > best.merit
+            and not is_part(self._masks(self.labels(*pair)), first, self.views, self.settings)
+        )
+        return next(rivals, 0)
+
+    def _masks(self, labels: Sequence[Labels]) -> list[Mask]:
+        return [each.inside[regions.word_of] for each, regions in zip(labels, self.regions)]
 
     def labels(self, prototype: Prototype, similarity: Array) -> list[Labels]:
         return [

@@ -15,7 +15,7 @@ from coseg.graphcut.grid import GridCut
 from coseg.objects.settings import Settings
 from coseg.objects.view import View
 
-_CLEARLY = 0.5  # At this score, neighbours are still separate pieces.
+_CLEARLY = 0.75  # At this score, neighbours are still separate pieces.
 _REJECTED_WEIGHT = 3  # What the user took away counts for so many pictures.
 
 

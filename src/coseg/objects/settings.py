@@ -55,6 +55,8 @@ class Settings:
     """
     constant_colour: tuple[float, float] = (0.3, 0.6)
     """Over this range of colour similarity between copies, a kind becomes one very object."""
+    part_of: float = 0.65
+    """What is attached to another thing in this share of the pictures is a part of it."""
     wholeness: float = 0.3
     """What a region gains in a match by being a whole object, in similarity."""
     may_lack: float = 0.2
