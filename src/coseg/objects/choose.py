@@ -74,7 +74,9 @@ def _model(group: Group, id_: int, candidate: _Candidate) -> ObjectModel:
                 )
     signature = ColourSignature.learn(views, scores, rejected, group.settings)
     absent = float(np.float32(np.mean([peak_of(s) < group.settings.least_peak for s in scores])))
-    return ObjectModel(id_, classifier, signature, Likeness.learn(views, scores), absent=absent)
+    return ObjectModel(
+        id_, classifier, signature, Likeness.learn(views, scores, group.settings), absent=absent
+    )
 
 
 def _place_of(patches: Mask, candidates: Sequence[_Candidate]) -> int:

@@ -57,7 +57,12 @@ def find(
     cut = look.prepared.outline(sighting, guidance)
     mask, doubt = model.colour_signature.own_part(cut.mask, view, settings)
     score = score_of_outline(mask, sighting.scores, cut, settings) * (1 - doubt / 2)
-    return Outline(score, mask, look.window, cut.probability)
+    if guidance.points_at_object or is_alone:
+        return Outline(score, mask, look.window, cut.probability)
+    alike = model.likeness.confidence(sighting.scores, view, settings)
+    score *= float(np.average(alike, weights=view.covered(mask) + 1e-9))
+    soft = cut.probability * resize(alike.reshape(view.shape), cut.probability.shape)
+    return Outline(score, mask, look.window, soft)
 
 
 def find_in_tiles(

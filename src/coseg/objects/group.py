@@ -86,7 +86,7 @@ class Group:
             and 2 * pair[0].merit > best.merit
             and not is_part(self._masks(self.labels(*pair)), first, self.views, self.settings)
         )
-        return next(rivals, 0)
+        return max(rivals, key=lambda n: found[n][0].merit * found[n][0].sameness, default=0)
 
     def _masks(self, labels: Sequence[Labels]) -> list[Mask]:
         return [each.inside[regions.word_of] for each, regions in zip(labels, self.regions)]

@@ -27,22 +27,37 @@ class Likeness:
         return cls(np.zeros(width, np.float32), 0.0)
 
     @classmethod
-    def learn(cls, views: Sequence[View], scores: Sequence[Array]) -> "Likeness":
-        copies = unit(
-            np.array([np.maximum(s, 0) @ v.deep for v, s in zip(views, scores) if s.max() > 0])
-        )
-        if len(copies) < 3:
+    def learn(
+        cls, views: Sequence[View], scores: Sequence[Array], settings: Settings
+    ) -> "Likeness":
+        seen = [np.maximum(s, 0) @ view.deep for view, s in zip(views, scores) if s.max() > 0]
+        if not seen:
             return cls.unknown(views[0].deep.shape[1])
-        others = unit(copies.sum(0) - copies)
-        usual = np.float32(np.median((copies * others).sum(1)))
-        return cls(unit(copies.sum(0)).astype(np.float32), max(float(usual), 0.0))
+        copies, usual = unit(np.array(seen)), settings.lone_likeness
+        if len(copies) > 1:
+            usual = max(np.median((copies * unit(copies.sum(0) - copies)).sum(1)), 0)
+        return cls(unit(copies.sum(0)).astype(np.float32), float(np.float32(usual)))
 
     def checked(self, scores: Array, view: View, settings: Settings) -> Array:
         """The scores, lowered on each piece as far as it falls short of the copies."""
-        if not self.usual or scores.max() <= 0:
-            return scores
-        count, pieces = cv2.connectedComponents((scores > 0).reshape(view.shape).view(np.uint8))
-        members = (pieces.ravel() == np.arange(1, count)[:, None]) * scores
-        ratios = unit(members @ view.deep) @ self.prototype / self.usual
+        members, ratios = self._pieces(scores, view)
         shortfall = 1 - np.interp(ratios, settings.likeness, (0, 1))
-        return (scores - (shortfall * members.max(1)) @ (members > 0) * 1.2).astype(np.float32)
+        lowered = shortfall * (members.max(1) + settings.least_peak)
+        return (scores - lowered @ (members > 0)).astype(np.float32)
+
+    def confidence(self, scores: Array, view: View, settings: Settings) -> Array:
+        """For each patch, from 0 to 1. A dog may pass for a cat, but it is not a sure one."""
+        members, ratios = self._pieces(scores, view)
+        levels = np.ones(len(view), np.float32)
+        for ratio, piece in sorted(zip(ratios, members > 0), key=lambda pair: pair[0]):
+            levels[view.around(piece)] = np.interp(
+                ratio, (settings.trusted[0], 1 - settings.may_lack), (0, 1)
+            )
+        return levels
+
+    def _pieces(self, scores: Array, view: View) -> tuple[Array, Array]:
+        """The scores of each connected piece, and its similarity as a share of the usual one."""
+        is_found = (scores > 0) & bool(self.usual)
+        count, pieces = cv2.connectedComponents(is_found.reshape(view.shape).view(np.uint8))
+        members = (pieces.ravel() == np.arange(1, count)[:, None]) * scores.ravel()
+        return members, unit(members @ view.deep) @ self.prototype / (self.usual or 1)

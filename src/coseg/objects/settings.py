@@ -67,8 +67,10 @@ class Settings:
     """Over this range of its copies' usual similarity, a region goes from other to the object."""
     strictness: float = 0.13
     """That range rises by this much for an object whose colours are constant."""
-    likeness: tuple[float, float] = (0.3, 0.55)
+    likeness: tuple[float, float] = (0.45, 0.65)
     """The same range for the pieces that the classifier finds."""
+    lone_likeness: float = 0.7
+    """The usual similarity that is assumed for an object that was seen only once."""
     least_shared: tuple[float, float] = (0.2, 0.33)
     """How far from chance towards equal its copies must be, or a group shares nothing.
 
@@ -76,7 +78,7 @@ class Settings:
     """
     counterpart: tuple[float, float] = (0.56, 0.68)
     """Over this range of similarity with the other pictures, what adjoins an object joins it."""
-    attached: float = 0.35
+    attached: float = 0.55
     """It must be this similar to the object, unless it surrounds it as a can does its label."""
     runner_up: float = 0.3
     """Other objects are offered if they have this share of the best one's merit."""

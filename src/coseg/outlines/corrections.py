@@ -87,8 +87,8 @@ def _best_change(
         region = _attached(segment.mask & wrong, mark.cells)
         if (region & opposed).any():
             continue
-        # People click amid what they mean. A click on a handle does not mean the whole jug.
-        if mark.click and 2 * (depth := depth_in(region))[mark.cells].max() < depth.max():
+        # People mark the middle of what they mean. A mark on a handle does not mean the whole jug.
+        if 2 * (depth := depth_in(region))[mark.cells].max() < depth.max():
             continue
         if (gain := wanted[region].sum()) > most:
             best, most = (segment, region), gain

@@ -94,8 +94,9 @@ def _contest(
         if rival is held:
             return standing
         support = min(rival.merit / max(held.merit, 1e-9), 1) ** settings.merit_power
-        # Any object misses an odd copy. That speaks least for a rival that is much the same thing.
-        margin = always + missed * (for_a_miss + jaccard(rival.patches, held.patches))
+        # Any object misses an odd copy, and one that is much the same thing needs only mending.
+        overlap = jaccard(rival.patches, held.patches)
+        margin = always + missed * for_a_miss + max(missed, 1 / 2) * overlap
         return agreement(rival) * support - margin / len(lessons) ** 0.5
 
     return max([held, *proposed, *_pointed_at(group, lessons, map_)], key=standing_of)

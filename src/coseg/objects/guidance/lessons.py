@@ -37,9 +37,10 @@ class Lesson:
         if guidance.boxes is not None:
             # Outside a box there may be other copies, so nothing is learned there.
             known = view.covered(guidance.boxes) > 0
-            belief = np.where(known, _boxed(view, settings), shown)
-            # A box that fills the picture does not say which object is meant.
-            strength = 1 - float(known.mean()) ** 2
+            boxed, contained = _boxed(view, settings)
+            belief = np.where(known, boxed, shown)
+            # A box that fills the picture, or cuts through a thing, says little about what is meant.
+            strength = (1 - float(known.mean()) ** 2) * contained**2
         if guidance.strokes is not None:
             mended = belief_in(mend(view, 2 * belief - 1, settings))
             stroked = read_hints(view.showing(view.picture.guided(replace(guidance, boxes=None))))
@@ -82,8 +83,12 @@ def labels_alone(view: View, settings: Settings) -> Labels:
     )
 
 
-def _boxed(view: View, settings: Settings) -> Array:
-    """In each box, the region that fills it, ends at its sides and is most like a whole object."""
+def _boxed(view: View, settings: Settings) -> tuple[Array, float]:
+    """In each box, the region that fills it, ends at its sides and is most like a whole object.
+
+    Also gives how well they end there, from 0 to 1.
+    """
+    endings = []
     regions, belief = Regions.of(view, settings), np.zeros(view.shape)
     masks = regions.members[:, regions.word_of].reshape(-1, *view.shape) > 0
     for frame in view.picture.guidance.frames * (view.shape[::-1] * 2):
@@ -100,4 +105,5 @@ def _boxed(view: View, settings: Settings) -> Array:
             spans * contained**2 * regions.isolation * (regions.objectness + settings.unlabelled)
         )
         belief[window] = np.maximum(belief[window], masks[merits.argmax()][window])
-    return belief.ravel()
+        endings.append(contained[merits.argmax()])
+    return belief.ravel(), float(np.mean(endings or [1]))

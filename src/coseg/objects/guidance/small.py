@@ -81,7 +81,7 @@ class SmallCopies:
             labels[number] = Labels(np.maximum(old.belief, found), np.where(is_beside, 0, 1.0))
         classifier = fit_views(views, labels, settings, self.map).solve(settings)
         scores = [classifier.scores(view) for view in told]
-        likeness = Likeness.learn(told, scores)
+        likeness = Likeness.learn(told, scores, settings)
         return ObjectModel(id_, classifier, ColourSignature.unknown(), likeness, scale)
 
     def _labels(self, view: View) -> Labels:
