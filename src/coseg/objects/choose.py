@@ -11,12 +11,12 @@ from coseg.core.method import Earlier, Landmark
 from coseg.core.metrics import jaccard
 from coseg.core.workers import Map
 from coseg.objects.group import SAME_OBJECT, Group, Hypothesis
-from coseg.objects.guidance.learn import corrected, follow_guidance, own_labels
+from coseg.objects.guidance.learn import corrected, finished_moments, follow_guidance, own_labels
 from coseg.objects.guidance.lessons import Lesson
 from coseg.objects.likeness import Likeness
 from coseg.objects.lookalikes import ColourSignature
 from coseg.objects.model import Classifier, ObjectModel, peak_of
-from coseg.objects.ridge import Moments
+from coseg.objects.ridge import Moments, total
 from coseg.objects.view import View
 
 
@@ -49,8 +49,9 @@ def choose_objects(
     hypotheses = [each.hypothesis for each in (*candidates[meant : meant + 1], *candidates)]
     if guided and (followed := follow_guidance(group, guided, hypotheses, map_)):
         held, lessons = followed
-        if overflow:
-            held = group.solved(held.moments + overflow, held.merit)
+        if taught := list(filter(None, (finished_moments(group, lessons, map_), overflow))):
+            moments = held.moments + total(taught) * group.settings.finished_weight
+            held = group.solved(moments, held.merit)
         if (place := _place_of(held.patches, candidates)) == len(candidates):
             candidates.append(_Candidate(held))
         held = replace(held, classifier=corrected(group, held, lessons, map_))

@@ -88,6 +88,8 @@ class Settings:
     classifier_colour: float = 0.35
 
     # Guidance
+    finished_weight: float = 3.0
+    """A picture with a finished mask counts for so many without."""
     residual_reach: float = 2.5
     """A correction carries to patches that are similar within so many temperatures."""
     margin_of_error: float = 0.3

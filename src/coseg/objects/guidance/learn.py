@@ -15,7 +15,7 @@ from coseg.objects.group import Group, Hypothesis
 from coseg.objects.guidance.hints import regress
 from coseg.objects.guidance.lessons import Lesson, labels_alone
 from coseg.objects.model import Classifier, belief_in, centred
-from coseg.objects.ridge import Labels, fit_views, rows_of
+from coseg.objects.ridge import Labels, Moments, fit_views, rows_of
 from coseg.objects.view import View
 
 _MOST_SUPPORTS = 1000
@@ -104,7 +104,7 @@ def _contest(
 
 def _pointed_at(group: Group, lessons: Sequence[Lesson], map_: Map) -> list[Hypothesis]:
     """Hypotheses that start from the guidance, and are then fitted to the other pictures alone."""
-    settings, pointing = group.settings, [each for each in lessons if each.pointed.sum() > 0.5]
+    pointing = [each for each in lessons if each.pointed.sum() > 0.5]
     if not (pointing and group.matcher):
         return []
     voters = np.array(
@@ -125,15 +125,21 @@ def _pointed_at(group: Group, lessons: Sequence[Lesson], map_: Map) -> list[Hypo
 
     found = [fitted(group.labels(prototype, similarity))]
     # Tissue and many small copies form no one region. A finished mask can teach them directly.
-    if finished := [each for each in lessons if each.known.all() and each.strength == 1]:
-        labels = [Labels(each.belief, np.ones(len(each.view))) for each in finished]
-        taught = fit_views([each.view for each in finished], labels, settings, map_)
+    if taught := finished_moments(group, lessons, map_):
         moments = taught
         for _ in range(_SELF_TRAINING):
             direct = fitted(own_labels(group, group.solved(moments, 0).scores))
             moments = taught * (direct.moments.mass / taught.mass) + direct.moments
         found.append(direct)
     return found
+
+
+def finished_moments(group: Group, lessons: Sequence[Lesson], map_: Map) -> Moments | None:
+    """The sums from the pictures whose whole masks are known."""
+    finished = [each for each in lessons if each.view.picture.guidance.example is not None]
+    views = [each.view for each in finished]
+    labels = [Labels(each.belief, np.ones(len(each.view))) for each in finished]
+    return fit_views(views, labels, group.settings, map_) if finished else None
 
 
 def own_labels(group: Group, scores: Sequence[Array]) -> list[Labels]:
