@@ -160,8 +160,8 @@ def test_recorded_scores(data, group, least, tmp_path):
 
 
 def test_a_label_stays_on_its_can(data):
-    result = coseg.cosegment(data / "subjects/can")
-    label = coseg.cosegment(data / "subjects/can", object=result.object, pick=2)
+    result = coseg.cosegment(data / "subjects/can/images")
+    label = coseg.cosegment(data / "subjects/can/images", object=result.object, pick=2)
     assert all(whole.sum() > 2 * part.sum() > 0 for whole, part in zip(result.masks, label.masks))
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 
 from coseg.core.arrays import Array, Mask, unit
@@ -18,17 +17,12 @@ def is_part(
     """Whether it mostly lies in the other, or on the other while drawing less attention."""
 
     def is_attached(part: Mask, whole: Mask, view: View) -> bool:
-        joined = whole & _pieces_with(part, whole | part, view)
+        joined = whole & view.pieces_with(part, whole | part)
         is_inside = 2 * (part & whole).sum() > part.sum() and (joined & ~part).any()
         return bool(is_inside or view.attention @ part < view.attention @ (joined & ~part))
 
     attached = [is_attached(*each) for each in zip(parts, wholes, views) if each[0].any()]
     return sum(attached) >= settings.part_of * len(attached)
-
-
-def _pieces_with(seeds: Mask, patches: Mask, view: View) -> Mask:
-    pieces = cv2.connectedComponents(patches.reshape(view.shape).view(np.uint8))[1].ravel()
-    return np.isin(pieces, pieces[seeds])
 
 
 def completed(
@@ -57,7 +51,7 @@ def _adjoining(labels: Labels, view: View, regions: Regions, settings: Settings)
     if not inside.any():
         return inside
     salient, patches = inside | (regions.objectness[words] > 0.5), inside[regions.word_of]
-    joined = _pieces_with(patches, salient[regions.word_of], view)
+    joined = view.pieces_with(patches, salient[regions.word_of])
     connected = salient & (regions.per_word(joined) > 0.5)
     border = connected[regions.word_of][view.around(patches) & ~patches]
     if border.sum() < (1 - settings.may_lack) * border.size:

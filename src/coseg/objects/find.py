@@ -22,7 +22,6 @@ from coseg.outlines.finish import Outline, full_mask
 from coseg.outlines.outliner import Sighting
 
 _ZOOM, _ZOOM_MARGIN = Zoom(step=1, pixels_per_patch=16, least_patches=16), 1
-_LEAST_PATCHES = 400
 
 
 def find(
@@ -96,7 +95,7 @@ def _look_closer(
         likely |= stroked | (mended > threshold_of(mended))
         cells = _ZOOM.cells(likely, margin)
     seen = scores[cells].size
-    wanted = min(settings.zoom_patches, max(_LEAST_PATCHES, settings.zoom_gain * seen))
+    wanted = min(settings.zoom_patches, max(settings.least_zoom_patches, settings.zoom_gain * seen))
     patches = _ZOOM.around(likely, margin, looks.shape, wanted)[1]
     is_worth_it = min(patches, wanted) >= settings.worth_zooming * seen
     return looks.close(cells, patches if is_worth_it else 0)

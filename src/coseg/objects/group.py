@@ -52,7 +52,9 @@ class Group:
         """The best first. There are none if the pictures share nothing."""
         settings = self.settings
         if self.matcher is None:
-            (regions,) = self.regions
+            (view,), (regions,) = self.views, self.regions
+            if (view.picture.rgb == view.picture.rgb[0, 0]).all():
+                return []
             belief = regions.blend(standing_out(regions), settings.softness)
             return [self.fit([Labels(belief, np.ones_like(belief))], 1.0)]
         found, chance = self.matcher.discover(), self.matcher.chance
@@ -74,7 +76,13 @@ class Group:
                     labels = completed(labels, self.views, self.regions, vectors, settings)
                 new = self.fit(labels, prototype.merit if kept else best.merit, prototype)
                 kept += [new] * all(jaccard(new.patches, old.patches) < SAME_OBJECT for old in kept)
-        return kept
+
+        def is_piece(part: Hypothesis) -> bool:
+            held = [(part.patches & each.patches).sum() for each in kept[1:] if each is not part]
+            return max(held, default=0) > (1 - settings.may_lack) * part.patches.sum()
+
+        # The cup is offered before the coffee in it.
+        return [kept[0], *sorted(kept[1:], key=is_piece)]
 
     def _leader(self, found: Sequence[tuple[Prototype, Array]]) -> int:
         """One toy in every picture says more than some animal in each. A face is no such toy."""

@@ -15,9 +15,6 @@ from coseg.graphcut.grid import GridCut
 from coseg.objects.settings import Settings
 from coseg.objects.view import View
 
-_CLEARLY = 0.75  # At this score, neighbours are still separate pieces.
-_REJECTED_WEIGHT = 3  # What the user took away counts for so many pictures.
-
 
 @dataclass(frozen=True)
 class ColourSignature:
@@ -41,22 +38,27 @@ class ColourSignature:
         settings: Settings,
     ) -> "ColourSignature":
         """Look-alikes that stand apart, or that the guidance `rejected`, show their colours."""
-        plain = cls(_signature(views, scores), np.zeros(BINS, np.float32))
+        plain = cls(_signature(views, scores, settings), np.zeros(BINS, np.float32))
         own, others = [], []
         for view, score, told in zip(views, scores, rejected):
-            mask = (score > _CLEARLY).reshape(view.shape)
+            mask = (score > settings.clearly).reshape(view.shape)
             kept = plain._without_strangers(mask, view, settings).ravel() & ~told
             dropped = (mask.ravel() & ~kept) | told
             if kept.any():
                 own.append(view.colours[kept].mean(0))
             if dropped.sum() > max(0.1 * kept.sum(), 2):
-                others += [view.colours[dropped].mean(0)] * (_REJECTED_WEIGHT if told.any() else 1)
+                others += [view.colours[dropped].mean(0)] * (
+                    settings.finished_weight if told.any() else 1
+                )
         is_constant = plain.signature.sum() >= settings.least_signature
         if not (
             own and is_constant and len(others) >= max(2, settings.look_alike_pictures * len(views))
         ):
             return plain
-        mine, theirs = np.quantile(own, 0.15, axis=0), np.mean(others, axis=0)
+        mine, theirs = (
+            np.quantile(own, settings.look_alike_pictures, axis=0),
+            np.mean(others, axis=0),
+        )
         return cls(plain.signature, (mine - theirs) / (mine + theirs + 0.003))
 
     def own_part(self, mask: Mask, view: View, settings: Settings) -> tuple[Mask, float]:
@@ -87,18 +89,18 @@ class ColourSignature:
         return keep[pieces]
 
 
-def _signature(views: Sequence[View], scores: Sequence[Array]) -> Array:
+def _signature(views: Sequence[View], scores: Sequence[Array], settings: Settings) -> Array:
     inside = [
         np.average(view.colours, axis=0, weights=np.maximum(score, 0) ** 2)
         for view, score in zip(views, scores)
-        if score.max() > 0.01
+        if score.max() > settings.least_peak
     ]
     outside = [
         view.colours[score < 0].mean(0) for view, score in zip(views, scores) if score.min() < 0
     ]
     if len(inside) < 3 or not outside:
         return np.zeros(BINS, np.float32)
-    kept = np.quantile(inside, 0.2, axis=0)
+    kept = np.quantile(inside, settings.may_lack, axis=0)
     return (kept * kept / (kept + np.mean(outside, axis=0) + 1e-9)).astype(np.float32)
 
 

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coseg.core.arrays import Array, sigmoid, two_levels, unit
+from coseg.core.arrays import Array, two_levels, unit
 from coseg.core.kmeans import cluster
 from coseg.core.resize import resize
+from coseg.objects.model import belief_in
 from coseg.objects.ridge import Labels, rows_of
 from coseg.objects.settings import Settings
 from coseg.objects.view import View
@@ -92,7 +93,7 @@ def objectness(view: View, settings: Settings) -> Array:
         prior = resize(view.picture.prior, view.shape).ravel()
         salience *= np.exp(settings.motion_weight * view.smooth(prior))
     low, high = two_levels(salience)
-    belief = sigmoid(8 * (salience - (low + high) / 2) / max(high - low, 1e-9))
+    belief = belief_in((salience - (low + high) / 2) / max(high - low, 1e-9))
     opaque = view.picture.guidance.opaque
     return belief if opaque is None else belief * (view.covered(opaque) > 0)
 

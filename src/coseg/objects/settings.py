@@ -14,6 +14,7 @@ class Settings:
     """For the look at the whole picture."""
     zoom_patches: int = 800
     """For the second look, at the object alone. 0 skips it."""
+    least_zoom_patches: int = 400
     zoom_gain: int = 4
     """That look has up to this many patches for each one of the first."""
     worth_zooming: float = 2.0
@@ -88,7 +89,7 @@ class Settings:
     classifier_colour: float = 0.35
 
     # Guidance
-    finished_weight: float = 3.0
+    finished_weight: int = 3
     """A picture with a finished mask counts for so many without."""
     residual_reach: float = 2.5
     """A correction carries to patches that are similar within so many temperatures."""
@@ -106,6 +107,8 @@ class Settings:
     """...and those within about this distance twice as much as the rest."""
     mend_temperatures: tuple[float, float] = (0.28, 0.6)
     """Where it corrects an object that is known, it spreads less: anywhere, and nearby."""
+    stroke_spread: tuple[float, float] = (12, 4)
+    """A stroke stands for colours within this Lab distance, as far as so many patches."""
     unstroked: tuple[float, float] = (-0.55, -0.05)
     """The first score of plain and of standing-out patches, where both kinds of stroke exist."""
 
@@ -116,6 +119,8 @@ class Settings:
     """Below this first score there is no second look."""
 
     # Look-alikes
+    clearly: float = 0.75
+    """At this score, neighbours are still separate pieces."""
     least_signature: float = 0.2
     """The share of its colours that the object must keep in all pictures to be told by them."""
     look_alike: float = 0.7

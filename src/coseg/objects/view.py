@@ -68,6 +68,11 @@ class View:
         grid = patches.reshape(self.shape).view(np.uint8)
         return cv2.dilate(grid, np.ones((3, 3), np.uint8)).ravel() > 0
 
+    def pieces_with(self, seeds: Mask, patches: Mask) -> Mask:
+        """The connected pieces of `patches` that hold a seed."""
+        pieces = cv2.connectedComponents(patches.reshape(self.shape).view(np.uint8))[1].ravel()
+        return patches & np.isin(pieces, pieces[seeds])
+
     def covered(self, mask: Array) -> Array:
         """The share of each patch that a mask of the picture covers."""
         return coverage(mask, self.shape).ravel()

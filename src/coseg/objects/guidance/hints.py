@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coseg.core.arrays import Array, Mask, sigmoid
+from coseg.core.arrays import Array, Mask
 from coseg.core.guidance import BACKGROUND, OBJECT
 from coseg.core.resize import touched
+from coseg.objects.model import belief_in
 from coseg.objects.regions import objectness
 from coseg.objects.settings import Settings
 from coseg.objects.view import View
@@ -57,7 +58,7 @@ def guess_from_hints(view: View, hints: Hints, settings: Settings) -> Array:
         prior = np.interp(standing_out, (0, 1), settings.unstroked)
     else:  # Nothing would hold back whatever else stands out.
         prior = 0.6 * standing_out - 0.9
-    return hints.applied_to(sigmoid(8 * correct(view, prior, hints, settings)))
+    return hints.applied_to(belief_in(correct(view, prior, hints, settings)))
 
 
 def correct(view: View, scores: Array, hints: Hints, settings: Settings) -> Array:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from coseg.core.arrays import Array, sigmoid, unit
+from coseg.core.arrays import Array, unit
 from coseg.core.metrics import jaccard
 from coseg.core.workers import Map
 from coseg.objects.group import Group, Hypothesis
@@ -17,6 +17,7 @@ from coseg.objects.guidance.lessons import Lesson, labels_alone
 from coseg.objects.model import Classifier, belief_in, centred
 from coseg.objects.ridge import Labels, Moments, fit_views, rows_of
 from coseg.objects.view import View
+from coseg.outlines.outliner import probability
 
 _MOST_SUPPORTS = 1000
 _SELF_TRAINING = 2
@@ -88,7 +89,7 @@ def _contest(
         return held
     pointed = np.concatenate([each.pointed for each in lessons])
     scores = np.concatenate([centred(held.classifier.scores(each.view)) for each in lessons])
-    missed = pointed @ sigmoid(-4 * scores) / (pointed.sum() + 1e-6)
+    missed = pointed @ probability(-scores) / (pointed.sum() + 1e-6)
 
     def standing_of(rival: Hypothesis) -> float:
         if rival is held:
@@ -97,6 +98,7 @@ def _contest(
         # Any object misses an odd copy, and one that is much the same thing needs only mending.
         overlap = jaccard(rival.patches, held.patches)
         margin = always + missed * for_a_miss + max(missed, 1 / 2) * overlap
+        margin += always * all(rival is not each for each in proposed)  # Those were found unaided.
         return agreement(rival) * support - margin / len(lessons) ** 0.5
 
     return max([held, *proposed, *_pointed_at(group, lessons, map_)], key=standing_of)

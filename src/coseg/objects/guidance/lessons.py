@@ -26,6 +26,8 @@ class Lesson:
     is_reviewed: bool
     """Whether the user has looked at all of the shown mask, and so lets the rest of it stand."""
     strength: float = 1.0
+    elsewhere: Mask | None = None
+    """The patches of object strokes that lie apart from the shown mask, and so mend nothing."""
 
     @classmethod
     def of(cls, view: View, scores: Array, settings: Settings) -> "Lesson":
@@ -39,15 +41,18 @@ class Lesson:
             known = view.covered(guidance.boxes) > 0
             boxed, contained = _boxed(view, settings)
             belief = np.where(known, boxed, shown)
-            # A box that fills the picture, or cuts through a thing, says little about what is meant.
+            # A box that fills the picture, or cuts through a thing, says little.
             strength = (1 - float(known.mean()) ** 2) * contained**2
+        elsewhere = None
         if guidance.strokes is not None:
             mended = belief_in(mend(view, 2 * belief - 1, settings))
             stroked = read_hints(view.showing(view.picture.guided(replace(guidance, boxes=None))))
             known = known | stroked.known | (np.abs(mended - belief) > 0.5)
-            belief, strength = np.where(known, mended, belief), 1.0
+            on, near = stroked.label > 0.5, view.around(view.around(shown > 0.5))
+            elsewhere = on & ~view.pieces_with(near, on)
+            belief, strength = np.where(known, np.maximum(mended, elsewhere), belief), 1.0
         is_trimmed = guidance.strokes is not None and bool((guidance.strokes == BACKGROUND).any())
-        return cls(view, known, belief, is_trimmed, strength)
+        return cls(view, known, belief, is_trimmed, strength, elsewhere)
 
     @property
     def pointed(self) -> Array:
@@ -65,6 +70,8 @@ class Lesson:
         weight = np.where(is_told, 1, settings.unlabelled * (1 - self.belief))
         weight = np.where(self._beside, settings.unlabelled * weight, weight)
         wanted, found = self.belief * is_told, belief_in(centred(scores))
+        if self.elsewhere is not None:  # The thing under such a stroke may go on beyond it.
+            weight = weight * (is_told | ~self.view.pieces_with(self.elsewhere, found > 0.5))
         # Both get one patch for nothing, so that two empty masks agree.
         both = weight @ (wanted * found) + 1
         return self.strength * float(both / (weight @ (wanted + found) + 2 - both))

@@ -103,7 +103,7 @@ class SmallCopies:
             for picture in self.guided
             for window in _windows(picture, margin=0.5)
         ]
-        patches = self.settings.zoom_patches // 2
+        patches = self.settings.least_zoom_patches
         return list(self.map(lambda crop: self.look(crop, patches), _some(crops, _MOST_VIEWS // 3)))
 
     def _tile_views(self, pictures: Sequence[Picture], scale: Scale) -> list[View]:

@@ -15,9 +15,6 @@ from coseg.objects.settings import Settings
 from coseg.objects.view import View
 from coseg.outlines.barrier import continuation
 
-_TOLERANCE = 12  # A stroke spreads over colours within this Lab distance...
-_SPREAD = 4  # ...for about so many patches.
-
 
 @dataclass(frozen=True)
 class Stroked:
@@ -32,19 +29,19 @@ class Stroked:
     """Of the strokes that they belong to, in patches."""
 
     @classmethod
-    def of(cls, view: View) -> "Stroked | None":
+    def of(cls, view: View, settings: Settings) -> "Stroked | None":
         if view not in _STROKED:
-            _STROKED[view] = cls._measure(view)
+            _STROKED[view] = cls._measure(view, settings)
         return _STROKED[view]
 
     @classmethod
-    def _measure(cls, view: View) -> "Stroked | None":
+    def _measure(cls, view: View, settings: Settings) -> "Stroked | None":
         strokes = view.picture.guidance.strokes
         if strokes is None or not strokes.any():
             return None
-        spread = _spread(view, strokes == OBJECT) - _spread(view, strokes == BACKGROUND)
+        on, off = (_spread(view, strokes == kind, settings) for kind in (OBJECT, BACKGROUND))
         marked = touched(strokes > 0, view.shape)
-        share = resize(spread, view.shape)[marked]
+        share = resize(on - off, view.shape)[marked]
         _, pieces, stats, _ = cv2.connectedComponentsWithStats(marked.view(np.uint8))
         lengths = np.hypot(stats[:, cv2.CC_STAT_WIDTH], stats[:, cv2.CC_STAT_HEIGHT])
         purity = np.minimum(1.5 * np.abs(share), 1) ** 2
@@ -60,7 +57,7 @@ def mend(view: View, scores: Array, settings: Settings) -> Array:
     The change reaches patches that are much alike anywhere, and those that are somewhat alike
     within half a stroke's length.
     """
-    if not (stroked := Stroked.of(view)):
+    if not (stroked := Stroked.of(view, settings)):
         return scores
     known, roots = stroked.known, np.sqrt(view.colours)
     errors = stroked.purity * (stroked.labels - np.clip(scores[known], -1, 1))
@@ -72,11 +69,12 @@ def mend(view: View, scores: Array, settings: Settings) -> Array:
     return scores + np.clip(change, errors.min(initial=0), errors.max(initial=0))
 
 
-def _spread(view: View, stroke: Mask) -> Array:
+def _spread(view: View, stroke: Mask, settings: Settings) -> Array:
+    tolerance, reach = settings.stroke_spread
     spread = np.zeros(stroke.shape, np.float32)
     if stroke.any():
         patch = (stroke.size / len(view)) ** 0.5
-        window = bounding_window(stroke, round(1.5 * _SPREAD * patch))
-        lab, step = to_lab(view.picture.rgb[window]), _TOLERANCE / (_SPREAD * patch)
-        spread[window] = continuation(lab, stroke[window], _TOLERANCE, step)
+        window = bounding_window(stroke, round(1.5 * reach * patch))
+        lab, step = to_lab(view.picture.rgb[window]), tolerance / (reach * patch)
+        spread[window] = continuation(lab, stroke[window], tolerance, step)
     return spread
