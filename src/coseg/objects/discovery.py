@@ -85,6 +85,7 @@ class Matcher:
 
     def __init__(self, pictures: Sequence[Regions], space: Space) -> None:
         self._settings = space.settings
+        self._prior = self._settings.wholeness * min(self._settings.few / len(pictures), 1)
         most = max(len(each.members) for each in pictures)
 
         def table(values: list[Array]) -> Array:
@@ -107,7 +108,7 @@ class Matcher:
         count = len(self.vectors)
         best = np.argsort(-self._quality, axis=1, kind="stable")[:, : max(_STARTS // count, 3)]
         starts = self.vectors[np.arange(count)[:, None], best].reshape(-1, self.vectors.shape[2])
-        found = self._shift(starts, self._settings.wholeness, np.ones(count, bool))
+        found = self._shift(starts, self._prior, np.ones(count, bool))
         return sorted(found, key=lambda pair: -pair[0].merit)
 
     def follow(self, start: Array, voters: Array) -> tuple[Prototype, Array]:
@@ -115,7 +116,7 @@ class Matcher:
 
         The user has shown its extent, so wholeness counts for half.
         """
-        return self._shift(start[None], self._settings.wholeness / 2, voters, anchor=0.5)[0]
+        return self._shift(start[None], self._prior / 2, voters, anchor=0.5)[0]
 
     def _shift(
         self, starts: Array, wholeness: float, voters: Array, anchor: float = 0

@@ -60,6 +60,8 @@ class Settings:
     """What is attached to another thing in this share of the pictures is a part of it."""
     wholeness: float = 0.3
     """What a region gains in a match by being a whole object, in similarity."""
+    few: int = 10
+    """Beyond so many pictures that gain falls, since the group itself shows where a thing ends."""
     may_lack: float = 0.2
     """The share of pictures that an object may be missing from at no cost."""
     softness: float = 0.02
