@@ -13,6 +13,7 @@ from coseg.objects.guidance.hints import correct, read_hints
 from coseg.objects.guidance.strokes import mend
 from coseg.objects.looks import Look, Looks
 from coseg.objects.model import ObjectModel, peak_of, threshold_of
+from coseg.objects.regions import objectness
 from coseg.objects.score import score_of_absence, score_of_outline
 from coseg.objects.settings import Settings
 from coseg.objects.view import View
@@ -50,8 +51,14 @@ def find(
     if (shortfall := absence(scores, guidance, settings)) > 0:
         return Outline(score_of_absence(shortfall, model, settings))
     features = view.deep.reshape(*view.shape, -1)
+    frames = picture.guidance.frames
+    is_wide = (frames[:, 2:] - frames[:, :2]).prod(1).max(initial=0) > settings.wide_box
     sighting = Sighting(
-        scores - threshold_of(scores), unstroked - threshold_of(unstroked), features, is_alone
+        scores - threshold_of(scores),
+        unstroked - threshold_of(unstroked),
+        features,
+        is_alone,
+        _things(None if is_alone else model, view, settings) if is_wide else (),
     )
     cut = look.prepared.outline(sighting, guidance)
     mask, doubt = model.colour_signature.own_part(cut.mask, view, settings)
@@ -99,6 +106,12 @@ def _look_closer(
     patches = _ZOOM.around(likely, margin, looks.shape, wanted)[1]
     is_worth_it = min(patches, wanted) >= settings.worth_zooming * seen
     return looks.close(cells, patches if is_worth_it else 0)
+
+
+def _things(model: ObjectModel | None, view: View, settings: Settings) -> tuple[Array, ...]:
+    """Where the group's object is, and what stands out."""
+    known = [model.scores(view, settings)] if model else []
+    return tuple(each.reshape(view.shape) for each in (*known, objectness(view, settings) - 0.5))
 
 
 def _scores(model: ObjectModel, view: View, settings: Settings) -> tuple[Array, Array]:

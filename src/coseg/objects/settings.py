@@ -21,6 +21,8 @@ class Settings:
     """It is taken only if it has this many. A larger object has been seen well enough."""
     box_margin: float = 0.25
     """The context around a box, as a share of its side. With less, SAM takes the background."""
+    wide_box: float = 0.3
+    """A box over more of the picture than this may be drawn loosely round a smaller thing."""
     related: float = 0.2
     """In a lone picture, patches more alike than this may be parts of one object."""
     whole_bonus: float = 0.02

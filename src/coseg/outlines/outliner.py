@@ -23,6 +23,8 @@ class Sighting:
     """(rows, columns, width) unit vectors."""
     is_alone: bool = False
     """Whether the model knows only this picture. Then clicks select the object, not mend it."""
+    things: tuple[Array, ...] = ()
+    """Grids that are positive on what a wide box may mean, the likeliest first."""
 
     def is_selected_by(self, guidance: Guidance) -> bool:
         """Whether the guidance says which object is meant, so that the scores only assist."""

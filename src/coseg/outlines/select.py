@@ -7,7 +7,7 @@ import numpy as np
 
 from coseg.core.arrays import Array, Shape
 from coseg.core.guidance import Guidance
-from coseg.core.resize import bounding_window, box_of
+from coseg.core.resize import bounding_window, box_of, window_of
 from coseg.outlines.outliner import Sighting, enlarge
 from coseg.outlines.prompter import (
     Frame,
@@ -15,9 +15,12 @@ from coseg.outlines.prompter import (
     Prompter,
     Segment,
     cell_of,
+    depth_in,
 )
 from coseg.outlines.settings import ShapeSettings
 from coseg.outlines.shapes import SURE, Shapes, blend
+
+_RIM = 5  # In cells.
 
 
 def select(
@@ -28,7 +31,10 @@ def select(
     shapes.trust[:] = 1
     for x0, y0, x1, y1 in (guidance.frames * np.tile(prompter.grid[::-1], 2)).tolist():
         inside = [each for each in clicks if x0 <= each[0] < x1 and y0 <= each[1] < y1]
-        shapes.add(_boxed(prompter, (x0, y0, x1, y1), inside, settings))
+        segment = _boxed(prompter, (x0, y0, x1, y1), inside, settings)
+        if tighter := _tightened(segment, (x0, y0, x1, y1), sighting, settings):
+            segment = _boxed(prompter, tighter, inside, settings)
+        shapes.add(segment)
     if not shapes.segments:
         shapes.add(_clicked(prompter, clicks, sighting.features, settings))
     return shapes
@@ -57,6 +63,23 @@ def _boxed(
     answers = prompter.ask(clicks, frame)
     merits = [each.quality + _fit(each, frame) + sum(map(each.obeys, clicks)) for each in answers]
     return blend(answers, merits, settings.tolerance)
+
+
+def _tightened(
+    segment: Segment, frame: Frame, sighting: Sighting, settings: ShapeSettings
+) -> Frame | None:
+    """A frame round the thing inside, if this one is so wide that SAM took the ground for it."""
+    inside = np.zeros_like(segment.mask)
+    inside[window_of(tuple(map(round, frame)))] = True
+    things = [enlarge(each, inside.shape) > 0 for each in sighting.things]
+    thing = next((each & inside for each in things if (each & inside).any()), None)
+    if thing is None or thing[segment.mask].sum() > settings.ground * segment.mask.sum():
+        return None
+    rim = inside & (depth_in(inside) < _RIM)
+    if segment.quality > settings.sure and segment.mask[rim].mean() < 1 / 2:
+        return None  # A plain thing, such as a chair, that the box fits.
+    _, pieces, stats, _ = cv2.connectedComponentsWithStats(thing.view(np.uint8))
+    return box_of(bounding_window(pieces == 1 + stats[1:, cv2.CC_STAT_AREA].argmax()))
 
 
 def _fit(segment: Segment, frame: Frame) -> float:

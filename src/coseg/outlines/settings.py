@@ -49,6 +49,10 @@ class ShapeSettings:
     """Where the draft and the scores differ, the draft counts as a score of this size."""
     tolerance: float = 0.03
     """Answers within about this much IoU of the best are averaged."""
+    ground: float = 0.3
+    """In a wide box, a segment of which less than this share stands out is the ground."""
+    sure: float = 0.85
+    """Unless SAM rates it above this, and it does not line the box's sides."""
     alike: float = 0.25
     """How far from a picture's mean similarity to 1 a patch must be, to go with a click."""
 

@@ -49,7 +49,8 @@ class Lesson:
             stroked = read_hints(view.showing(view.picture.guided(replace(guidance, boxes=None))))
             known = known | stroked.known | (np.abs(mended - belief) > 0.5)
             on, near = stroked.label > 0.5, view.around(view.around(shown > 0.5))
-            elsewhere = on & ~view.pieces_with(near, on)
+            # Where nothing was found, a stroke shows what was missed.
+            elsewhere = on & ~view.pieces_with(near, on) & near.any()
             belief, strength = np.where(known, np.maximum(mended, elsewhere), belief), 1.0
         is_trimmed = guidance.strokes is not None and bool((guidance.strokes == BACKGROUND).any())
         return cls(view, known, belief, is_trimmed, strength, elsewhere)
