@@ -78,6 +78,9 @@ def segment(
     each: Annotated[
         bool, Option("--each", help="Take what stands out in each picture by itself.")
     ] = False,
+    by_folder: Annotated[
+        bool, Option("--by-folder", help="Each subfolder is a group, and its name is the class.")
+    ] = False,
     quality: opt.Quality = "balanced",
     model: opt.Model = None,
     device: opt.Device = "cpu",

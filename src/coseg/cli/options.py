@@ -92,6 +92,10 @@ _EXPORT_HELP = {
     "matting": "Closed-form matting in a wide band. Needs the matting extra.",
     "keep_location": "Keep GPS data in cut-outs.",
     "size": "Fit each object to a canvas, such as 1000 or 1200x800. 0 is none.",
+    "min_confidence": "Leave out the instances below this confidence, from 0 to 1.",
+    "split": "The share of pictures for validation. Default: 0.2 for yolo, else 0.",
+    "seed": "Another number gives another split.",
+    "boxes": "For yolo: boxes in place of polygons.",
 }
 
 

@@ -10,6 +10,11 @@ from coseg.core.picture import Picture
 from coseg.core.segmentation import Segmentation
 from coseg.core.workers import Map
 
+NO_PICK = (
+    "`pick=` chooses among unnamed objects, and these are classes. "
+    "Point at what you mean with `box=` or `point=`."
+)
+
 
 @dataclass(frozen=True)
 class Landmark:
@@ -78,7 +83,18 @@ class Learned:
     def landmarks(self) -> tuple[Landmark, ...]:
         return ()
 
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The names that it gives to instances. There are none if the caller names them."""
+        return ()
+
+    def about(self, image: str) -> Self:
+        """The part that decides the mask of the picture with this name."""
+        return self
+
     def choosing(self, pick: int) -> Self:
+        if self.classes:
+            raise UsageError(NO_PICK)
         if pick not in (self.ids or (1,)):
             numbers = ", ".join(map(str, self.ids))
             held = f"the objects are {numbers}" if self.ids else "these pictures share no object"

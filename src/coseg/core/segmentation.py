@@ -1,8 +1,10 @@
 """`Segmentation`: the answer for one picture, from the cut to the exports."""
 
+import unicodedata
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from coseg.core.resize import Box, Window, bounding_window, box_of, resize, wind
 
 DEFAULT_LABEL = "object"
 _JUST_BELOW_HALF = 0.499
+_LONGEST_NAME = 255
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,8 @@ class Instance:
     shape: Shape = field(repr=False)
     """Of the whole picture."""
     packed: bytes = field(repr=False)
+    given: bool = False
+    """Whether the user drew it. All others are model-labelled."""
 
     def __post_init__(self) -> None:
         left, top, right, bottom = self.box
@@ -48,6 +53,7 @@ class Instance:
         *,
         label: str = DEFAULT_LABEL,
         confidence: float = 1.0,
+        given: bool = False,
     ) -> "Instance":
         """From a mask, which may be the part of a picture of `shape` from `corner` (x, y) on."""
         window = bounding_window(pixels)
@@ -56,7 +62,7 @@ class Instance:
         crop = pixels[window]
         packed = zlib.compress(np.packbits(crop).tobytes(), 1)
         area = int(np.count_nonzero(crop))
-        return cls(id, label, box, area, confidence, shape or pixels.shape, packed)
+        return cls(id, label, box, area, confidence, shape or pixels.shape, packed, given)
 
     @property
     def window(self) -> Window:
@@ -78,6 +84,13 @@ class Instance:
         mask[self.window] = self.crop
         return mask
 
+    @property
+    def centre(self) -> tuple[float, float]:
+        """The mean x and y of its pixels, from the picture's top left corner."""
+        crop = self.crop
+        x, y = (crop.sum(axis) @ np.arange(crop.shape[1 - axis]) / self.area for axis in (0, 1))
+        return float(self.box[0] + x + 0.5), float(self.box[1] + y + 0.5)
+
 
 @dataclass(frozen=True)
 class SoftMap:
@@ -94,7 +107,7 @@ class Segmentation:
     shape: Shape
     """Height and width."""
     instances: tuple[Instance, ...]
-    """They do not overlap. There are none if the object is absent."""
+    """Only given ones can overlap. There are none if the object is absent."""
     score: float
     """From 0 to 1: how sure the answer is, be it a mask or an absence."""
     transform: Array | None = field(default=None, repr=False)
@@ -102,6 +115,8 @@ class Segmentation:
     soft: SoftMap | None = field(default=None, repr=False)
     matte: Callable[[Mask], Array] | None = field(default=None, repr=False)
     """Gives a mask's alpha. It needs the picture, which a segmentation does not hold."""
+    classes: tuple[str, ...] = field(default=(), repr=False)
+    """All that were looked for, in the order of their numbers in exports."""
 
     def __post_init__(self) -> None:
         if not 0 <= self.score <= 1:
@@ -118,17 +133,23 @@ class Segmentation:
     @property
     def mask(self) -> Mask:
         """Bool: all instances together."""
-        mask = np.zeros(self.shape, bool)
-        for instance in self.instances:
-            mask[instance.window] |= instance.crop
-        return mask
+        return union_of(self.instances, self.shape)
+
+    @property
+    def boxes(self) -> Array:
+        """(instances, 4) integers: x0, y0, x1, y1."""
+        return np.array([instance.box for instance in self.instances], int).reshape(-1, 4)
+
+    def mask_of(self, label: str) -> Mask:
+        """Bool: the instances of one class."""
+        return union_of((each for each in self.instances if each.label == label), self.shape)
 
     @property
     def ids(self) -> Array:
-        """A label image: 0 for background, and each instance's id on its pixels."""
+        """A label image: 0 for background, and each instance's id. Smaller ones lie on top."""
         highest = max((instance.id for instance in self.instances), default=0)
         ids = np.zeros(self.shape, np.min_scalar_type(highest))
-        for instance in self.instances:
+        for instance in sorted(self.instances, key=lambda each: -each.area):
             np.copyto(ids[instance.window], instance.id, where=instance.crop)
         return ids
 
@@ -148,4 +169,40 @@ class Segmentation:
         return self.matte(self.mask) if self.matte else self.mask.astype(np.float32)
 
     def labelled(self, label: str) -> "Segmentation":
-        return replace(self, instances=tuple(replace(i, label=label) for i in self.instances))
+        """With this class name on the instances that have none yet."""
+        named = (replace(i, label=label) if i.label == DEFAULT_LABEL else i for i in self.instances)
+        return replace(self, instances=tuple(named))
+
+    def to_supervision(self, *, masks: bool = True) -> Any:
+        """As `supervision.Detections`. Its masks are full size, so leave them out of a crowd."""
+        try:
+            from supervision import Detections
+        except ImportError as error:
+            raise UsageError("This needs supervision. Run: pip install supervision") from error
+        labels = [each.label for each in self.instances]
+        classes = list(dict.fromkeys([*self.classes, *labels]))
+        return Detections(
+            xyxy=self.boxes.astype(np.float32),
+            mask=np.array([each.mask for each in self.instances]) if masks and labels else None,
+            confidence=np.array([each.confidence for each in self.instances], np.float32),
+            class_id=np.array([classes.index(label) for label in labels], int),
+            data={"class_name": np.array(labels, str)},
+        )
+
+
+def union_of(instances: Iterable[Instance], shape: Shape) -> Mask:
+    mask = np.zeros(shape, bool)
+    for instance in instances:
+        mask[instance.window] |= instance.crop
+    return mask
+
+
+def checked_class(name: str, origin: object) -> str:
+    """A class name without stray spaces, in the one spelling that macOS and the others share."""
+    name = unicodedata.normalize("NFC", " ".join(name.split()))
+    if not (name and name.isprintable() and len(name) <= _LONGEST_NAME):
+        raise UsageError(
+            f"{origin}: {name[:40]!r} cannot be a class name. "
+            f"Use 1 to {_LONGEST_NAME} printable characters."
+        )
+    return name

@@ -92,6 +92,7 @@ class Session:
             progress=progress,
         )
         assert run.workspace
+        run.refuse_classes("the editor")
         self._workspace, self.sources = run.workspace, run.sources
         recipe = Recipe("auto", quality, model, device)
         self._method = recipe.object_method(run.progress)

@@ -5,12 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from coseg.core.arrays import Mask
-from coseg.core.segmentation import Segmentation
+from coseg.core.segmentation import Instance, Segmentation
 from coseg.exports.options import ExportOptions
-from coseg.outlines.instances import split_instances
+from coseg.outlines.instances import conformed, split_instances
 from coseg.outlines.matte import grown
 from coseg.reading import images
 from coseg.reading.originals import Original
@@ -30,6 +28,8 @@ class Format:
 
     def __init__(self, options: ExportOptions, sources: Sequence[Source]) -> None:
         self.options = options
+        self.classes = {options.label: 0}
+        """The number of each class, from 0."""
 
     def names(self, source: Source) -> list[str]:
         """The files for one picture. They are checked before any work."""
@@ -52,21 +52,21 @@ class Format:
 
 
 def adjusted(found: Segmentation, options: ExportOptions) -> Segmentation:
-    """After growing and inverting. Pieces may join or part then, so instances are found anew."""
+    """Without the doubtful instances, and after growing and inverting."""
+    sure = tuple(each for each in found.instances if each.confidence >= options.min_confidence)
+    found = replace(found, instances=sure)
     if not (options.grow or options.invert):
         return found
     mask = grown(found.mask, options.grow)
-    ids = found.ids
+    if options.invert:
+        pieces = split_instances(~mask)
+        sure = tuple(replace(i, label=options.label, confidence=found.score) for i in pieces)
+        return Segmentation(found.shape, sure, found.score)
+    return Segmentation(found.shape, conformed(sure, mask, options.label), found.score)
 
-    def confidence(window: tuple[slice, slice], crop: Mask) -> float:
-        under = np.unique(ids[window][crop])
-        return max((i.confidence for i in found.instances if i.id in under), default=found.score)
 
-    instances = tuple(
-        replace(each, label=options.label, confidence=confidence(each.window, each.crop))
-        for each in split_instances(~mask if options.invert else mask)
-    )
-    return Segmentation(found.shape, instances, found.score)
+def origin_of(instance: Instance) -> str:
+    return "given" if instance.given else "coseg"
 
 
 def stored_mask(source: Source, found: Segmentation) -> Mask:

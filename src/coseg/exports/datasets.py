@@ -3,7 +3,11 @@
 import base64
 import io
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -12,9 +16,12 @@ from PIL import Image
 
 from coseg.core.errors import ReadError
 from coseg.core.files import encode_json
-from coseg.core.segmentation import Segmentation
-from coseg.exports.base import Format, ReadOriginal
+from coseg.core.segmentation import Instance, Segmentation
+from coseg.exports.base import Format, ReadOriginal, origin_of
+from coseg.exports.options import ExportOptions
 from coseg.exports.outlines import ring, run_lengths
+from coseg.exports.split import Member, validation_set
+from coseg.reading.images import SUFFIXES, stored_orientation
 from coseg.reading.masks import encode_mask
 from coseg.reading.originals import upright_copy, upright_name
 from coseg.reading.sources import Source
@@ -22,47 +29,95 @@ from coseg.reading.sources import Source
 _MOST_IN_VOC = 254
 
 
-class Coco(Format):
-    shared_names = ("annotations.json",)
+@dataclass(frozen=True)
+class _Note:
+    source: Source
+    found: Segmentation
+    member: Member | None
+
+
+class _DataSet(Format):
+    """A format whose pictures can be divided into training and validation."""
+
+    default_split = 0.0
+
+    def __init__(self, options: ExportOptions, sources: Sequence[Source]) -> None:
+        super().__init__(options, sources)
+        self._sources = sources
+        self._share = self.default_split if options.split is None else options.split
 
     def note(self, source: Source, found: Segmentation) -> Any:
-        height, width = found.shape
-        annotations = []
-        for instance in found.instances:
-            left, top, right, bottom = instance.box
-            segmentation: Any = (
-                [ring(instance, outset=0.5).ravel().tolist()]
-                if self.options.polygons
-                else {"size": [height, width], "counts": run_lengths(instance)}
-            )
-            box = [left, top, right - left, bottom - top]
-            measures = {"area": instance.area, "bbox": box, "score": instance.confidence}
-            annotations.append({"segmentation": segmentation, **measures})
-        name = upright_name(source) if self.has_copies else source.name
-        return {"file_name": name, "width": width, "height": height}, annotations
+        member = Member.of(source, found, self.options.seed) if self._share else None
+        return _Note(source, Segmentation(found.shape, found.instances, found.score), member)
+
+    def _sides(self, notes: Sequence[_Note]) -> list[list[_Note]]:
+        """Training, then validation."""
+        held = validation_set([note.member for note in notes if note.member], self._share)
+        return [[n for n in notes if (n.source.name in held) == side] for side in (False, True)]
+
+
+class Coco(_DataSet):
+    def __init__(self, options: ExportOptions, sources: Sequence[Source]) -> None:
+        super().__init__(options, sources)
+        self.shared_names = ("annotations.json", *(("train.json", "val.json") * bool(self._share)))
+
+    @cached_property
+    def _needs_copies(self) -> bool:
+        """Trainers differ on EXIF orientation, and none reads a video."""
+        return not self.has_copies and any(map(_is_turned_or_frame, self._sources))
+
+    def names(self, source: Source) -> list[str]:
+        return [f"images/{upright_name(source)}"] if self._needs_copies else []
+
+    def files(self, source: Source, found: Segmentation, original: ReadOriginal) -> list[bytes]:
+        return [upright_copy(source)]
 
     def shared_files(self, notes: Sequence[Any]) -> list[bytes]:
-        images: list[Any] = []
-        annotations: list[Any] = []
-        for number, (image, found) in enumerate(notes, 1):
-            images.append({"id": number, **image})
-            for annotation in found:
-                links = {"id": len(annotations) + 1, "image_id": number, "category_id": 1}
-                annotations.append({**links, "iscrowd": 0, **annotation})
-        content = {
-            "info": {"description": "Model-labelled masks from coseg"},
-            "licenses": [],
-            "categories": [{"id": 1, "name": self.options.label, "supercategory": ""}],
-            "images": images,
-            "annotations": annotations,
+        images, annotations, ids = {}, {}, count(1)
+        for number, note in enumerate(notes, 1):
+            source, (height, width) = note.source, note.found.shape
+            name = upright_name(source) if self.has_copies or self._needs_copies else source.name
+            images[source] = {"id": number, "file_name": name, "width": width, "height": height}
+            annotations[source] = [
+                {"id": next(ids), "image_id": number, **self._annotation(each)}
+                for each in note.found.instances
+            ]
+
+        def encoded(part: Sequence[_Note]) -> bytes:
+            content = {
+                "info": {"description": "Model-labelled by coseg, except where source is given"},
+                "licenses": [],
+                "categories": [
+                    {"id": number + 1, "name": name, "supercategory": ""}
+                    for name, number in self.classes.items()
+                ],
+                "images": [images[note.source] for note in part],
+                "annotations": [each for note in part for each in annotations[note.source]],
+            }
+            return json.dumps(content).encode()
+
+        return [encoded(part) for part in [notes, *(self._sides(notes) if self._share else ())]]
+
+    def _annotation(self, instance: Instance) -> dict[str, Any]:
+        left, top, right, bottom = instance.box
+        return {
+            "category_id": self.classes[instance.label] + 1,
+            "iscrowd": 0,
+            "segmentation": [ring(instance, outset=0.5).ravel().tolist()]
+            if self.options.polygons
+            else {"size": list(instance.shape), "counts": run_lengths(instance)},
+            "area": instance.area,
+            "bbox": [left, top, right - left, bottom - top],
+            "score": instance.confidence,
+            "source": origin_of(instance),
         }
-        return [json.dumps(content).encode()]
 
 
-class Yolo(Format):
+class Yolo(_DataSet):
     """Trainers find the labels from the images' paths, so the images come along."""
 
-    shared_names = ("data.yaml",)
+    shared_names = ("data.yaml", "train.txt", "val.txt", "given.txt")
+    default_split = 0.2
 
     def names(self, source: Source) -> list[str]:
         # They swap the last "images" of a path for "labels", so no subfolder may have that name.
@@ -73,36 +128,56 @@ class Yolo(Format):
     def files(self, source: Source, found: Segmentation, original: ReadOriginal) -> list[bytes]:
         rows = []
         for instance in found.instances:
-            # Readers fill the pixels on the ring too, and some truncate where others round.
-            points = (ring(instance, outset=0) + 0.25) / found.shape[::-1]
-            rows.append("0 " + " ".join(f"{value:.6f}" for value in points.ravel()) + "\n")
+            if self.options.boxes:
+                start, stop = np.reshape(instance.box, (2, 2))
+                points = np.array([(start + stop) / 2, stop - start])
+            else:
+                # Readers fill the pixels on the ring too, and some truncate where others round.
+                points = ring(instance, outset=0) + 0.25
+            values = " ".join(f"{value:.6f}" for value in (points / found.shape[::-1]).ravel())
+            rows.append(f"{self.classes[instance.label]} {values}\n")
         return ["".join(rows).encode(), upright_copy(source)]
 
     def shared_files(self, notes: Sequence[Any]) -> list[bytes]:
-        label = json.dumps(self.options.label, ensure_ascii=False)
-        return [f"train: images\nval: images\nnames:\n  0: {label}\n".encode()]
+        training, validation = self._sides(notes)
+        names = (f"  {n}: {json.dumps(c, ensure_ascii=False)}\n" for c, n in self.classes.items())
+        # Trainers need something to validate on, even where nothing can be held out.
+        sides = f"train: train.txt\nval: {'val' if validation else 'train'}.txt\n"
+        lists = (
+            _lines(f"./{self.names(note.source)[1]}" for note in part)
+            for part in (training, validation, _given(notes))
+        )
+        return [f"{sides}names:\n{''.join(names)}".encode(), *lists]
 
 
-class Voc(Format):
-    shared_names = ("ImageSets/Segmentation/default.txt", "labelmap.txt")
+class Voc(_DataSet):
+    def __init__(self, options: ExportOptions, sources: Sequence[Source]) -> None:
+        super().__init__(options, sources)
+        lists = ("default", *(("train", "val") * bool(self._share)))
+        self.shared_names = (
+            *("labelmap.txt", "given.txt"),
+            *(f"ImageSets/Segmentation/{name}.txt" for name in lists),
+        )
 
     def names(self, source: Source) -> list[str]:
         return [f"Segmentation{kind}/{source.stem}.png" for kind in ("Class", "Object")]
 
     def files(self, source: Source, found: Segmentation, original: ReadOriginal) -> list[bytes]:
-        if len(found.instances) > _MOST_IN_VOC:
-            raise ReadError(
-                f"It has {len(found.instances)} instances, and VOC holds {_MOST_IN_VOC}."
-            )
-        numbers = np.zeros(found.shape, np.uint8)
-        for number, instance in enumerate(found.instances, 1):
-            numbers[instance.window][instance.crop] = number
-        return [_palette_png(found.mask.view(np.uint8)), _palette_png(numbers)]
+        for what, members in (("instances", found.instances), ("classes", self.classes)):
+            if len(members) > _MOST_IN_VOC:
+                raise ReadError(f"It has {len(members)} {what}, and VOC holds {_MOST_IN_VOC}.")
+        classes, numbers = np.zeros((2, *found.shape), np.uint8)
+        for number, each in sorted(enumerate(found.instances, 1), key=lambda pair: -pair[1].area):
+            numbers[each.window][each.crop] = number
+            classes[each.window][each.crop] = self.classes[each.label] + 1
+        return [_palette_png(classes), _palette_png(numbers)]
 
     def shared_files(self, notes: Sequence[Any]) -> list[bytes]:
-        stems = "".join(f"{source.stem}\n" for source in notes)
-        labels = f"background:0,0,0::\n{self.options.label}:128,0,0::\n"
-        return [stems.encode(errors="surrogateescape"), labels.encode()]
+        # A colon separates the fields.
+        names = ["background", *(name.replace(":", "_") for name in self.classes)]
+        labels = _lines(f"{name}:{r},{g},{b}::" for name, (r, g, b) in zip(names, _palette()))
+        parts = [_given(notes), notes, *(self._sides(notes) if self._share else ())]
+        return [labels, *(_lines(note.source.stem for note in part) for part in parts)]
 
 
 class Labelme(Format):
@@ -120,6 +195,7 @@ class Labelme(Format):
                     "group_id": instance.id,
                     "shape_type": "mask",
                     "flags": {},
+                    "description": origin_of(instance),
                     "mask": base64.b64encode(encode_mask(instance.crop)).decode(),
                 }
             )
@@ -135,12 +211,32 @@ class Labelme(Format):
         return [encode_json(content), upright_copy(source)]
 
 
-def _palette_png(indices: np.ndarray) -> bytes:
+def _given(notes: Sequence[_Note]) -> list[_Note]:
+    return [note for note in notes if any(each.given for each in note.found.instances)]
+
+
+def _lines(lines: Iterable[str]) -> bytes:
+    return "".join(f"{line}\n" for line in lines).encode(errors="surrogateescape")
+
+
+def _is_turned_or_frame(source: Source) -> bool:
+    with suppress(ReadError):
+        if source.moment and not (source.path and source.path.suffix.lower() in SUFFIXES):
+            return True
+        with source.open() as image:
+            return stored_orientation(image).tag != 1
+    return False
+
+
+def _palette() -> np.ndarray:
     # The index's bits go in turn to red, green and blue, from their top bits down.
     numbers = np.arange(256)[:, None]
-    palette = sum((numbers >> (3 * step + np.arange(3)) & 1) << (7 - step) for step in range(3))
+    return np.sum([(numbers >> (3 * n + np.arange(3)) & 1) << (7 - n) for n in range(3)], axis=0)
+
+
+def _palette_png(indices: np.ndarray) -> bytes:
     image = Image.fromarray(indices)
-    image.putpalette(np.ravel(palette).tolist())
+    image.putpalette(_palette().ravel().tolist())
     buffer = io.BytesIO()
     image.save(buffer, "PNG", compress_level=1)
     return buffer.getvalue()

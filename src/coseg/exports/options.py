@@ -23,6 +23,7 @@ FORMATS = {
     "yolo": "datasets.Yolo",
     "voc": "datasets.Voc",
     "labelme": "datasets.Labelme",
+    "csv": "table.Table",
     "mask": "mask_files.Templated",
     "frames": "cutout.Frames",
 }
@@ -67,6 +68,16 @@ class ExportOptions:
     size: int | str | None = None
     """Scale the object to fit a canvas of this size: 1000 for a square, or "1200x800"."""
 
+    # Data sets
+    min_confidence: float = 0.0
+    """Leave out the instances below it. Given ones have a confidence of 1."""
+    split: float | None = None
+    """The share of the pictures for validation. The default is 0.2 for `yolo`, and else none."""
+    seed: int = 0
+    """Another one gives another split."""
+    boxes: bool = False
+    """For `yolo`: boxes in place of polygons."""
+
     def __new__(cls, *positional: Any, **keywords: Any) -> Self:
         options = super().__new__(cls)
         names = [field.name for field in fields(cls)][: len(positional)]
@@ -81,6 +92,13 @@ class ExportOptions:
     def __post_init__(self) -> None:
         check_choice("format", self.format, CutoutFormat)
         self.margin_parts(), self.canvas()
+        if not 0 <= self.min_confidence <= 1:
+            raise UsageError(f"`min_confidence=` must be from 0 to 1; got {self.min_confidence}.")
+        if self.split is not None and not 0 <= self.split < 1:
+            raise UsageError(
+                f"`split=` is the share for validation, from 0 to below 1, such as 0.2; "
+                f"got {self.split}."
+            )
         if abs(self.grow) > _MOST_PIXELS:
             raise UsageError(f"`grow=` must be within {_MOST_PIXELS} of 0; got {self.grow}.")
         if not self.label.strip() or not self.label.isprintable() or ":" in self.label:

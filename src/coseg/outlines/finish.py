@@ -8,7 +8,7 @@ from coseg.core.arrays import Array, Mask
 from coseg.core.picture import Picture
 from coseg.core.resize import Window, box_of, coverage, scale_window, whole
 from coseg.core.segmentation import Instance, Segmentation, SoftMap
-from coseg.outlines.instances import split_instances
+from coseg.outlines.instances import as_given, split_instances
 from coseg.outlines.lift import lift_mask
 
 
@@ -37,6 +37,8 @@ def finish(picture: Picture, outline: Outline) -> Segmentation:
         replace(each, confidence=_mean_probability(each, soft) if soft else score)
         for each in split_instances(picture.guidance.enforce(mask), picture.guidance.instances)
     )
+    if picture.guidance.example is not None:
+        instances = as_given(instances)
     return Segmentation(picture.shape, instances, score, soft=soft)
 
 

@@ -1,13 +1,14 @@
 """Dividing a mask into instances."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
 from coseg.core.arrays import Array, Mask
 from coseg.core.resize import bounding_window, window_of
-from coseg.core.segmentation import Instance
+from coseg.core.segmentation import Instance, union_of
 
 _SPECK = 0.02  # A piece below this share of the largest belongs to its nearest large neighbour.
 _MOST_PIECES = 254
@@ -35,6 +36,58 @@ def instances_of(ids: Array) -> tuple[Instance, ...]:
         for value, (x0, y0), (x1, y1) in zip(values.tolist(), low.tolist(), high.tolist())
         if value
     )
+
+
+def conformed(instances: Sequence[Instance], mask: Mask, label: str) -> tuple[Instance, ...]:
+    """The instances, trimmed and extended to fill a mask that was drawn without them.
+
+    A piece that touches none of them is a new instance, of the nearest one's class or of `label`.
+    """
+    covered = union_of(instances, mask.shape)
+    if np.array_equal(covered, mask):
+        return tuple(instances)
+    places = np.zeros(mask.shape, np.min_scalar_type(len(instances)))
+    for place, each in enumerate(instances, 1):
+        np.copyto(places[each.window], place, where=each.crop & mask[each.window])
+    nearest = nearest_labels(places)
+    count, labels = cv2.connectedComponents(mask.view(np.uint8))
+    pieces, is_held = np.asarray(labels, np.int32), np.zeros(count, bool)
+    is_held[pieces[places > 0]] = True
+    attached = is_held[pieces]
+    added = {each.id: each for each in instances_of(nearest * (attached & ~covered))}
+
+    result = []
+    for place, each in enumerate(instances, 1):
+        parts = [each, *([added[place]] if place in added else [])]
+        corners = np.array([part.box for part in parts])
+        x0, y0 = map(int, corners.min(0)[:2])
+        x1, y1 = map(int, corners.max(0)[2:])
+        pixels = np.zeros((y1 - y0, x1 - x0), bool)
+        for part in parts:
+            pixels[window_of(tuple(np.subtract(part.box, (x0, y0, x0, y0))))] |= part.crop
+        if (pixels := pixels & mask[y0:y1, x0:x1]).any():
+            new = Instance.of(each.id, pixels, mask.shape, (x0, y0))
+            result.append(replace(each, box=new.box, area=new.area, packed=new.packed))
+    for new in _pieces(mask & ~attached, max((each.id for each in instances), default=0) + 1):
+        x, y = map(int, new.centre)
+        result.append(
+            replace(new, label=instances[nearest[y, x] - 1].label if nearest[y, x] else label)
+        )
+    return tuple(result)
+
+
+def as_given(instances: Sequence[Instance]) -> tuple[Instance, ...]:
+    return tuple(replace(each, confidence=1.0, given=True) for each in instances)
+
+
+def nearest_labels(labels: Array) -> Array:
+    """A label image in which each background pixel has the label of the nearest other one."""
+    if not labels.any():
+        return labels
+    sources = cv2.distanceTransformWithLabels(
+        (labels == 0).view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
+    )[1]
+    return labels[labels > 0][np.asarray(sources, np.int32) - 1]
 
 
 def _changes(ids: Array) -> Mask:

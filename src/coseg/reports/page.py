@@ -10,11 +10,13 @@ from urllib.parse import quote
 import jinja2
 
 from coseg.core.errors import as_flags
+from coseg.reports.previews import class_colour
 from coseg.reports.report import Report
 
 NOTHING_SHARED = (
     "These pictures have no object in common. If they do, point at it with `box=`, `strokes=` or "
-    "`examples=`."
+    "`examples=`. For a different object in each picture, use `each=True`; for one in each "
+    "subfolder, use `by_folder=True`."
 )
 _DOUBTFUL = 0.7
 
@@ -36,6 +38,7 @@ def render_page(
         lead=lead,
         figures=figures,
         doubtful=_DOUBTFUL,
+        colour_of=lambda name: "#{:02x}{:02x}{:02x}".format(*class_colour(name)),
         nothing_shared=as_flags(NOTHING_SHARED),
     )
     return page.encode(errors="replace")

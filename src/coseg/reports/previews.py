@@ -1,16 +1,45 @@
 """Small JPEG pictures for pages."""
 
+import colorsys
+import zlib
+
 import cv2
+import numpy as np
 
 from coseg.core.arrays import Mask, Rgb
 from coseg.core.drawing import overlay
 from coseg.core.resize import shrink
+from coseg.core.segmentation import DEFAULT_LABEL, Segmentation
 from coseg.reading.images import encode
 
+_PIXELS = 200_000
 
-def preview(image: Rgb, mask: Mask | None, pixels: int = 200_000) -> bytes:
+
+def preview(image: Rgb, mask: Mask | None, pixels: int = _PIXELS) -> bytes:
     small = shrink(image, pixels)
     return encode_preview(small if mask is None else overlay(small, mask))
+
+
+def instance_preview(image: Rgb, found: Segmentation, pixels: int = _PIXELS) -> bytes:
+    """Also shows where instances meet, and outlines each in the colour of its class."""
+    small = shrink(image, pixels)
+    shown = overlay(small, found.mask)
+    if len(found.instances) > 1 or any(each.label != DEFAULT_LABEL for each in found.instances):
+        ids = cv2.resize(found.ids, small.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+        colours = np.zeros((max(each.id for each in found.instances) + 1, 3), np.uint8)
+        for each in found.instances:
+            colours[each.id] = class_colour(each.label)
+        highest = np.asarray(cv2.dilate(ids, np.ones((3, 3), np.uint8)), int)
+        edge = highest > cv2.erode(ids, np.ones((2, 2), np.uint8))
+        shown[edge] = colours[highest[edge]]
+    return encode_preview(shown)
+
+
+def class_colour(name: str) -> tuple[int, ...]:
+    """It follows from the name alone, so that previews stay right when classes are added."""
+    code = zlib.crc32(name.encode())
+    hue, saturation = (0.13, 1) if name == DEFAULT_LABEL else (code / 2**32, 0.6 + code % 3 / 5)
+    return tuple(round(255 * value) for value in colorsys.hsv_to_rgb(hue, saturation, 1))
 
 
 def encode_preview(image: Rgb) -> bytes:

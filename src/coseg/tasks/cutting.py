@@ -25,5 +25,5 @@ def cut(
         picture = source.guide(pixels or source.read_pixels())
     except ReadError as error:
         return error.with_traceback(None), None
-    found = method.predict(learned, picture)
+    found = method.predict(learned.about(source.name), picture)
     return found, MaskFiles.of(picture, found) if with_files else None

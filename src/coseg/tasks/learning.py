@@ -10,6 +10,8 @@ from coseg.core.files import code_digest, digest
 from coseg.core.method import Earlier, Landmark, Learned, Method, Rest
 from coseg.core.picture import Picture
 from coseg.core.workers import Map
+from coseg.objects.folders import FolderMethod
+from coseg.tasks.folders import learn_folders
 from coseg.tasks.run import Lesson, Run
 from coseg.tasks.sample import in_content_order
 from coseg.workspace.object_file import ObjectFile
@@ -27,7 +29,9 @@ def obtain_object(
     workspace = run.workspace
     if not method.sample_size:
         return applied(ObjectFile(method.learn([], map_, Earlier())), method, pick)
-    if given is None and workspace and workspace.others and not run.brings_guidance:
+    if given is None and isinstance(method, FolderMethod):
+        return learn_folders(run, method, map_)
+    if given is None and workspace and workspace.others and not run.guided:
         old = saved_object(workspace)
         is_alike = all(
             workspace.state.settings.get(name) == method.settings.get(name)

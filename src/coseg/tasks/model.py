@@ -45,6 +45,11 @@ class Model:
         """The class name that its instances get."""
         return self.file.label
 
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """All class names that its instances can get."""
+        return self.file.learned.classes or (self.label,)
+
     def pick(self, number: int) -> "Model":
         """The model for another of its `objects`."""
         return Model(replace(self.file, learned=self.file.learned.choosing(number)), self._recipe)
@@ -67,7 +72,7 @@ class Model:
         attach_guidance([source], [example], [strokes], boxes, points)  # type: ignore[arg-type]
         with threadpool_limits(1, "blas"):  # As in a run, so that the masks are the same.
             found = self._method.predict(self.file.learned, source.read())
-        return presented(found, source, self.label)
+        return presented(found, source, self.label, self.classes)
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write it for `coseg.load`, or for the `object` option of any command."""
@@ -77,6 +82,8 @@ class Model:
         write_atomically(path, content)
 
     def __repr__(self) -> str:
+        if self.file.learned.classes:
+            return f"<coseg model of {', '.join(map(repr, self.classes))}>"
         return f"<coseg model of {self.label!r}: number {self.chosen} of {list(self.objects)}>"
 
     @cached_property
@@ -119,16 +126,20 @@ def given_object(
         return None
     file = given.file if isinstance(given, Model) else read_object(Path(given))
     own = next((name for name in stored_as if stored_as[name] == file.learned.method), None)
+    if own is None and file.learned.method in ("classes", "folders"):
+        raise UsageError("That object holds classes, which only coseg segment can apply.")
     if own is None:
         raise UsageError("An object works with the command that learned it: segment or align.")
-    if method not in (None, own):
+    if method not in (None, own) and not (method == "auto" and own in ("classes", "folders")):
         raise UsageError(f"The object was learned by `method='{own}'`, not {method}.")
     return file
 
 
-def presented(found: Segmentation, source: Source, label: str) -> Segmentation:
+def presented(
+    found: Segmentation, source: Source, label: str, classes: tuple[str, ...]
+) -> Segmentation:
     """As a caller gets it: with its class name, and able to give its alpha."""
-    return replace(found.labelled(label), matte=partial(_alpha, source))
+    return replace(found.labelled(label), matte=partial(_alpha, source), classes=classes)
 
 
 def _alpha(source: Source, mask: Mask) -> Array:

@@ -13,6 +13,7 @@ from coseg.core.progress import Progress
 from coseg.networks.backbone import Backbone
 from coseg.networks.loading import load_backbone, load_sam
 from coseg.objects.each import EachMethod
+from coseg.objects.folders import FolderMethod
 from coseg.objects.method import ObjectMethod
 from coseg.objects.settings import QUALITIES
 from coseg.outlines.colour import ColourOutliner
@@ -30,7 +31,7 @@ _HISTOGRAM_OPTIONS = ("features", "solver", "divergence", "background_penalty")
 @dataclass(frozen=True)
 class Recipe:
     method: str = "auto"
-    """As a stored object names it: auto, each, histogram, align or entropy."""
+    """As a stored object names it: auto, each, folders, classes, histogram, align or entropy."""
     quality: choices.Quality = "balanced"
     model: PathLike | None = None
     device: str = "cpu"
@@ -65,6 +66,8 @@ class Recipe:
                 return EntropyMethod()
             case "each":
                 return EachMethod(self.object_method(progress))
+            case "folders":
+                return FolderMethod(self.object_method(progress))
             case "align":
                 return AlignMethod(self.object_method(progress))
         return self.object_method(progress)

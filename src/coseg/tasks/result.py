@@ -7,7 +7,7 @@ from coseg.core.arrays import Mask
 from coseg.core.errors import ReadError
 from coseg.core.segmentation import Segmentation
 from coseg.reports.page import NOTHING_SHARED, Card, render_notebook
-from coseg.reports.previews import preview
+from coseg.reports.previews import instance_preview
 from coseg.tasks.model import presented
 from coseg.tasks.run import Run
 
@@ -54,6 +54,8 @@ class Result:
         """The files that could not be read or written, and why."""
         self.object = run.model
         """The `Model`. Pass it as `object=`, or call its `predict` or `save`."""
+        self.classes = tuple(run.workspace.state.names) if run.workspace else run.model.classes
+        """The class names, in the order of their numbers in exports."""
         self.objects = len(run.model.objects)
         """How many objects the group has in common. `pick=` chooses among them."""
 
@@ -63,7 +65,11 @@ class Result:
     def _repr_html_(self) -> str:
         done = [(source, found) for source, found in zip(self._sources, self._found) if found]
         cards = [
-            Card(s.name, f.score, preview(s.read_pixels(_SHOWN_PIXELS).rgb, f.mask, _SHOWN_PIXELS))
+            Card(
+                s.name,
+                f.score,
+                instance_preview(s.read_pixels(_SHOWN_PIXELS).rgb, f, _SHOWN_PIXELS),
+            )
             for s, f in sorted(done, key=lambda pair: pair[1].score)[:_SHOWN]
         ]
         count = f"Found in {sum(self.present)} of {len(self.names)} pictures; the least sure first."
@@ -72,7 +78,7 @@ class Result:
     def _segmentation(self, index: int) -> Segmentation:
         if isinstance(answer := self._answers[index], ReadError):
             raise answer
-        return presented(answer, self._sources[index], self.object.label)
+        return presented(answer, self._sources[index], self.object.label, self.classes)
 
     def _mask(self, index: int) -> Mask:
         return self._segmentation(index).mask

@@ -52,6 +52,7 @@ class Run:
     batch_map: Map | None = None
     """The caller's scheduler, if there is one."""
     _object_key: str
+    _part_keys: dict[tuple[str, ...], str]
 
     def __init__(
         self,
@@ -66,7 +67,8 @@ class Run:
         progress: bool = False,
     ) -> None:
         self.collection, self.sources = collection, collection.sources
-        self.brings_guidance = any(source.is_guided for source in self.sources)
+        self.guided = {source for source in self.sources if source.is_guided}
+        """The pictures that the call brings guidance for, as opposed to the folder's journal."""
         self.progress, self.sample = Progress(progress), Sample()
         self.answers: dict[Source, Answer] = {}
         self.failures: dict[str, str] = {}
@@ -88,6 +90,20 @@ class Run:
     def pictures(self) -> list[Source]:
         """The run's own, and the others that its output folder holds masks for."""
         return [*self.sources, *(self.workspace.others if self.workspace else ())]
+
+    @property
+    def held_method(self) -> str | None:
+        """The method of the classes that the output folder holds, if it holds any."""
+        state = self.workspace.state if self.workspace else None
+        return state.settings["method"] if state and state.holds_classes else None
+
+    def refuse_classes(self, what: str) -> None:
+        """Call before using a method that would merge the folder's classes into one object."""
+        if self.workspace and self.held_method:
+            raise UsageError(
+                f"{self.workspace.root} holds classes or a crowd of instances, which {what} would "
+                "merge. Choose another output folder, or pass `overwrite=True` to replace them."
+            )
 
     def plan_exports(self, names: str | Sequence[str], options: ExportOptions) -> None:
         self._label = options.given.get("label")
@@ -119,20 +135,41 @@ class Run:
         workspace = self.workspace
         held = workspace.state.label if workspace else DEFAULT_LABEL
         label = self._label or (held if lesson.label == DEFAULT_LABEL else lesson.label)
-        file = ObjectFile(lesson.learned, label, recipe.options)
+        if classes := lesson.learned.classes:
+            self._refuse_label(classes)
+        file = ObjectFile(lesson.learned, DEFAULT_LABEL if classes else label, recipe.options)
         self.model = Model(file, recipe)
-        self._object_key = digest(code_digest(), settings, file.digest)
+        self._settings_key = digest(code_digest(), settings)
+        self._object_key, self._part_keys = file.digest, {}
         if workspace:
+            workspace.state.classes = list(dict.fromkeys([*workspace.state.classes, *classes]))
             if lesson.picked or workspace.replaces:
                 hold_pick(workspace, lesson.picked)
-            workspace.state.label = label
+            workspace.state.label = file.label
             workspace.state.settings = {**settings, "pick": lesson.learned.chosen}
             workspace.begin(only)
             save_object(workspace, file, lesson.key)
 
     def key(self, *inputs: object) -> str:
         """Identifies all that a mask is made from, given the keys of its pictures."""
-        return digest(self._object_key, inputs)
+        return digest(self._settings_key, self._object_key, inputs)
+
+    def _key_of(self, source: Source) -> str:
+        """A change to one subfolder's object leaves the masks of the others up to date."""
+        learned = self.model.file.learned
+        if (part := learned.about(source.name)) is learned:
+            return self.key(source.key)
+        if part.classes not in self._part_keys:
+            self._part_keys[part.classes] = ObjectFile(part).digest
+        return digest(self._settings_key, self._part_keys[part.classes], source.key)
+
+    def _refuse_label(self, classes: Sequence[str]) -> None:
+        if self._label not in (None, DEFAULT_LABEL) and list(classes) != [self._label]:
+            raise UsageError(
+                f"`label=` names an object that has no name, but these are classes, such as "
+                f"{classes[0]!r}. Rename them in the guidance, or rename their subfolders."
+            )
+        self._label = None
 
     def recall(self, source: Source, key: str) -> Segmentation | None:
         return self.workspace.masks.recall(source, key) if self.workspace else None
@@ -144,7 +181,7 @@ class Run:
 
     def cut_each(self, method: Method[Any], map_: Map) -> None:
         """Find the object in each picture that has no up-to-date mask in the folder."""
-        keys = dict(zip(self.sources, map_(lambda source: self.key(source.key), self.sources)))
+        keys = dict(zip(self.sources, map_(self._key_of, self.sources)))
         recalled = zip(keys, map_(lambda source: self.recall(source, keys[source]), keys))
         self.answers |= {source: found for source, found in recalled if found}
         missing = [source for source in keys if source not in self.answers]
@@ -162,9 +199,12 @@ class Run:
         """Write all that follows from the masks. `failures` are of inputs that are not pictures."""
         self.failures = dict(failures or {})
         if workspace := self.workspace:
+            if workspace.state.classes:
+                self._refuse_label(workspace.state.classes)
             workspace.settle_retouches([s for s in workspace.pictures if s not in self.answers])
             relabel(workspace, self._label or workspace.state.label)
-            workspace.state.exports = self._exports.labelled(workspace.state.label)
+            workspace.settle_classes()
+            workspace.state.exports = self._exports.labelled(workspace.state)
             found = {s: a for s, a in self.answers.items() if isinstance(a, Segmentation)}
             self.poster = write_derived(
                 workspace, self.collection, self._exports, found, self.progress, map_

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
 
 from coseg.core import choices
-from coseg.core.choices import check_choice
-from coseg.core.errors import UnreadableWarning, UsageError
+from coseg.core.errors import UnreadableWarning
 from coseg.core.segmentation import DEFAULT_LABEL
 from coseg.exports.options import ExportOptions
 from coseg.reading.guidance import Boxes, PerImage, Points, attach_guidance
 from coseg.reading.sources import ImageLike, PathLike, collect, named_paths
+from coseg.tasks.choosing import choose_method
 from coseg.tasks.learning import obtain_object
-from coseg.tasks.model import Model, given_object
+from coseg.tasks.model import Model
 from coseg.tasks.recipe import Recipe
 from coseg.tasks.result import Result
 from coseg.tasks.run import Run
@@ -29,6 +29,7 @@ def cosegment(
     object: PathLike | Model | None = None,
     pick: int | None = None,
     each: bool = False,
+    by_folder: bool = False,
     method: choices.SegmentMethod | None = None,
     features: choices.Features | None = None,
     quality: choices.Quality = "balanced",
@@ -54,6 +55,7 @@ def cosegment(
     object: a `Model` or its file, to apply without learning.
     pick: the number of one of the objects that the group has in common.
     each: take each picture by itself, as is done with a single one.
+    by_folder: each subfolder is a group of its own, and its name is the class.
     method: "auto", or "histogram" for the energy of Rother et al. 2006 alone, which takes
         `features`, `solver`, `divergence` and `background_penalty`.
     quality: the trade between speed and accuracy.
@@ -75,14 +77,7 @@ def cosegment(
         overwrite=overwrite,
         progress=progress,
     )
-    check_choice("method", method or "auto", choices.SegmentMethod)
-    given = given_object(object, {name: name for name in ("auto", "histogram", "each")}, method)
-    name = method or (given.learned.method if given else "auto")
-    if each and (name == "histogram" or (given and name != "each")):
-        raise UsageError(
-            "`each=True` learns nothing from the group, so it takes no `object=` or `method=`."
-        )
-    name = "each" if each else name
+    name, given = choose_method(run, method, object, pick, each=each, by_folder=by_folder)
     recipe = Recipe(name, quality, model, device, features, solver, divergence, background_penalty)
     recipe = recipe.applying(given.learned) if given else recipe
     chosen = recipe.build(run.progress)
@@ -101,6 +96,7 @@ def learn(
     box: Boxes | None = None,
     point: Points | None = None,
     pick: int | None = None,
+    by_folder: bool = False,
     label: str = DEFAULT_LABEL,
     method: choices.SegmentMethod = "auto",
     features: choices.Features | None = None,
@@ -114,13 +110,13 @@ def learn(
     label: the class name that the model's instances get.
     The other arguments are those of `cosegment`, whose masks are those of the model's `predict`.
     """
-    check_choice("method", method, choices.SegmentMethod)
     collection = collect(images, skip=named_paths(examples, strokes))
     attach_guidance(collection.sources, examples, strokes, box, point)
     run = Run(
         "segment", collection, None, export_options=ExportOptions(label=label), progress=progress
     )
-    recipe = Recipe(method, quality, model, device, features)
+    name, _ = choose_method(run, method, None, pick, by_folder=by_folder)
+    recipe = Recipe(name, quality, model, device, features)
     chosen = recipe.build(run.progress)
     with run.started() as map_:
         run.begin(obtain_object(run, chosen, map_, pick=pick), recipe, chosen.settings)

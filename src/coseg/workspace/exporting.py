@@ -55,10 +55,12 @@ class Exports:
             ledger.check(file for source in sources for file in self._names(name, source))
             ledger.check(f"{EXPORTS}{name}/{file}" for file in form.shared_names)
 
-    def labelled(self, label: str) -> dict[str, dict[str, Any]]:
-        """Give all formats the folder's class name. Returns the options of each."""
+    def labelled(self, state: State) -> dict[str, dict[str, Any]]:
+        """Give all formats the folder's class names. Returns the options of each."""
         for form in self._formats.values():
-            form.options = replace(form.options, label=label)
+            form.options = replace(form.options, label=state.label)
+            names = [state.label] if form.options.invert else state.names
+            form.classes = {name: number for number, name in enumerate(names)}
         return {name: asdict(form.options) for name, form in self._formats.items()}
 
     def __bool__(self) -> bool:
@@ -104,5 +106,12 @@ class Exports:
         return [f"{EXPORTS}{name}/{file}" for file in self._formats[name].names(source)]
 
     def _key(self, form: Format, source: Source, entry: Mapping[str, Any]) -> str:
-        made_from = (entry["image_sha256"], entry["sha256"], entry["key"], form.options)
+        made_from: tuple[object, ...] = (
+            entry["image_sha256"],
+            entry["sha256"],
+            entry["key"],
+            form.options,
+        )
+        labels = {each.get("class") for each in entry["facts"].get("instances", ())}
+        made_from += ([number for name, number in form.classes.items() if name in labels],)
         return digest(code_digest(), made_from, [file_digest(p) for p in form.companions(source)])

@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from coseg.core.errors import ReadError, UsageError
 from coseg.core.files import encode_json
 from coseg.core.progress import Progress
-from coseg.core.segmentation import Segmentation
+from coseg.core.segmentation import DEFAULT_LABEL, Segmentation
+from coseg.objects.folders import folder_of
 from coseg.reading.sources import Collection, Source, refuse_shared_names
 from coseg.reading.written import STATE, Entry
 from coseg.reports.page import render_page
@@ -19,6 +20,7 @@ from coseg.workspace.journal import Journal
 from coseg.workspace.ledger import Ledger, find_place, places_of
 from coseg.workspace.marks import Owners
 from coseg.workspace.masks import MOMENT, MaskFiles, MaskStore, describe
+from coseg.workspace.object_file import read_object
 from coseg.workspace.retouch import adopt_retouches
 from coseg.workspace.state import Command, State, read_state, stored_report
 
@@ -145,7 +147,25 @@ class Workspace:
             if entries.get(source.name, {"key": ""})["key"] is None:
                 self.unfinish()
                 with suppress(ReadError):
-                    self.masks.keep_retouched(source)
+                    self.masks.keep_retouched(source, self._new_class(source))
+
+    def settle_classes(self) -> None:
+        """Drop the classes that neither the folder's object nor any of its masks has any more."""
+        if self.state.classes and self.ledger.own(layout.OBJECT):
+            wanted = set(read_object(self.root / layout.OBJECT).learned.classes)
+            for entry in self.masks.current().values():
+                wanted |= {self._class_of(each) for each in entry["facts"].get("instances", ())}
+            listed = dict.fromkeys([*self.state.classes, *sorted(wanted)])
+            self.state.classes = [name for name in listed if name in wanted]
+
+    def _class_of(self, instance: Mapping[str, Any]) -> str:
+        return instance.get("class", self.state.label)
+
+    def _new_class(self, source: Source) -> str | None:
+        """For what is painted into an empty mask. None if the folder holds no classes."""
+        if self.state.settings.get("method") == "folders" and "/" in source.name:
+            return folder_of(source.name)
+        return [*self.state.classes, DEFAULT_LABEL][0] if self.state.holds_classes else None
 
     def unfinish(self) -> None:
         """Call before a mask changes, so that an interrupted run never looks finished."""
@@ -164,7 +184,9 @@ class Workspace:
             if name not in entries and root and (root / name).is_file()
         } | dict(failed)
         images = [self._listed(entries[name]) for name in sorted(entries)]
-        report = Report(images, state.failed, state.settings, state.objects, state.exports)
+        report = Report(
+            images, state.failed, state.settings, state.objects, state.exports, state.names
+        )
         if self._command == "align":
             transforms = {i["image"]: i["transform"] for i in images if "transform" in i}
             self.ledger.write(
@@ -184,7 +206,7 @@ class Workspace:
         if "instances" not in facts:  # Written by version 1.
             facts = describe(self.masks.read(entry)) | facts
         facts["instances"] = [
-            {"id": each["id"], "class": self.state.label, **dict(sorted(each.items()))}
+            {"id": each["id"], "class": self._class_of(each), **dict(sorted(each.items()))}
             for each in facts["instances"]
         ]
         if self._command == "align":

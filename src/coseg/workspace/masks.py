@@ -1,22 +1,24 @@
 """Each picture's files in the output folder: writing them, and reading them back."""
 
 import base64
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
 import cv2
 import numpy as np
 
+from coseg.core.arrays import Mask
 from coseg.core.files import digest
 from coseg.core.picture import Picture
-from coseg.core.segmentation import Segmentation, SoftMap
+from coseg.core.segmentation import DEFAULT_LABEL, Instance, Segmentation, SoftMap
 from coseg.outlines.finish import Outline, finish
-from coseg.outlines.instances import instances_of, split_instances
+from coseg.outlines.instances import as_given, conformed, instances_of, split_instances
 from coseg.reading.images import encode
 from coseg.reading.masks import encode_mask, read_mask
 from coseg.reading.sources import Moment, Source
 from coseg.reading.written import Entry
-from coseg.reports.previews import preview
+from coseg.reports.previews import instance_preview
 from coseg.workspace import layout
 from coseg.workspace.ledger import Ledger
 
@@ -34,10 +36,8 @@ class MaskFiles:
 
     @classmethod
     def of(cls, picture: Picture, found: Segmentation) -> "MaskFiles":
-        mask, small = found.mask, picture.overview.rgb
-        return cls(
-            encode_mask(mask), encode(found.ids, ".png"), preview(small, mask), picture.pixel_digest
-        )
+        shown = instance_preview(picture.overview.rgb, found)
+        return cls(encode_mask(found.mask), encode(found.ids, ".png"), shown, picture.pixel_digest)
 
 
 class MaskStore:
@@ -69,16 +69,24 @@ class MaskStore:
         ledger.discard(layout.crop_name(source.name))
         ledger.write(layout.preview_name(source.name), files.preview, key)
         ledger.write(layout.instances_name(source.name), files.instances, key)
-        notes = {"image": source.name, "image_sha256": source.digest, "pixels": files.pixel_digest}
-        facts = describe(found) | _moment(source)
-        ledger.write(
-            name, content, key, **notes, facts=facts, soft=_soft(found), retouched=is_retouch
-        )
+        notes: dict[str, Any] = {
+            "image": source.name,
+            "image_sha256": source.digest,
+            "pixels": files.pixel_digest,
+        }
+        notes |= {"soft": _soft(found), "retouched": is_retouch, "shapes": _shapes(found)}
+        ledger.write(name, content, key, **notes, facts=describe(found) | _moment(source))
 
-    def keep_retouched(self, source: Source) -> None:
-        """Bring a picture's other files up to date with its retouched mask."""
+    def keep_retouched(self, source: Source, new_class: str | None) -> None:
+        """Bring a picture's other files up to date with its retouched mask.
+
+        With `new_class`, its instances stay, and that class is for what none of them is near.
+        """
         picture, entry = source.read(), self._ledger.latest(layout.mask_name(source.name))
         found = replace(finish(picture, Outline(1.0)), transform=_transform(entry["facts"]))
+        if new_class:
+            kept = self._instances(entry, found.mask, new_class)
+            found = replace(found, instances=as_given(kept))
         self.keep(source, found, MaskFiles.of(picture, found), digest("retouched", source.key))
         moment = {name: entry["facts"][name] for name in MOMENT if name in entry["facts"]}
         self._ledger.amend(entry["file"], facts=describe(found) | moment)
@@ -96,20 +104,34 @@ class MaskStore:
 
     def read(self, entry: Entry) -> Segmentation:
         facts, name = entry["facts"], layout.instances_name(entry["image"])
-        if entry["key"] and self._ledger.own(name, entry["key"]):
+        if entry["key"] and not entry.get("shapes") and self._ledger.own(name, entry["key"]):
             ids = _decode((self._ledger.root / name).read_bytes())
-            by_id, shape = {each.id: each for each in instances_of(ids)}, ids.shape
+            instances, shape = _described(instances_of(ids), facts), ids.shape
         else:
             mask = read_mask(self._ledger.root / entry["file"])
-            by_id, shape = {each.id: each for each in split_instances(mask)}, mask.shape
-        confidences = {each["id"]: each["confidence"] for each in facts.get("instances", ())}
-        instances = tuple(
-            replace(each, confidence=confidences.get(number, facts["score"]))
-            for number, each in by_id.items()
-        )
+            instances, shape = self._instances(entry, mask), mask.shape
         soft = entry.get("soft")
         soft = soft and SoftMap(tuple(soft["box"]), _decode(base64.b64decode(soft["png"])))
         return Segmentation(shape, instances, facts["score"], _transform(facts), soft)
+
+    def _instances(
+        self, entry: Entry, mask: Mask, new_class: str = DEFAULT_LABEL
+    ) -> tuple[Instance, ...]:
+        """Those that an entry lists, though its label image or its mask may have been changed."""
+        facts, name = entry["facts"], layout.instances_name(entry["image"])
+        listed = facts.get("instances", ())
+        if shapes := entry.get("shapes"):
+            found = tuple(
+                Instance(
+                    e["id"], "", tuple(e["box"]), e["area"], 1, mask.shape, base64.b64decode(s)
+                )
+                for e, s in zip(listed, shapes)
+            )
+        elif listed and self._ledger.own(name):
+            found = instances_of(_decode((self._ledger.root / name).read_bytes()))
+        else:
+            found = split_instances(mask)
+        return conformed(_described(found, facts), mask, new_class)
 
     def discard(self, image: str) -> None:
         """Delete what coseg made for a picture. A mask that the user retouched stays."""
@@ -131,9 +153,38 @@ def describe(found: Segmentation) -> dict[str, Any]:
     facts: dict[str, Any] = {"present": found.present, "score": found.score}
     facts["instances"] = [
         {"id": each.id, "box": list(each.box), "area": each.area, "confidence": each.confidence}
+        | ({} if each.label == DEFAULT_LABEL else {"class": each.label})
         for each in found.instances
     ]
+    if given := [each.id for each in found.instances if each.given]:
+        facts["given"] = given
     return facts if found.transform is None else facts | {"transform": found.transform.tolist()}
+
+
+def _described(instances: Sequence[Instance], facts: dict[str, Any]) -> tuple[Instance, ...]:
+    listed, given = {e["id"]: e for e in facts.get("instances", ())}, set(facts.get("given", ()))
+    other = {**next(iter(listed.values()), {}), "confidence": facts["score"]}
+    return tuple(
+        replace(
+            each,
+            label=listed.get(each.id, other).get("class", DEFAULT_LABEL),
+            confidence=listed.get(each.id, other)["confidence"],
+            given=each.id in given,
+        )
+        for each in instances
+    )
+
+
+def _shapes(found: Segmentation) -> list[str] | None:
+    """Each instance's pixels, where a label image alone cannot be relied on to give them back.
+
+    Given instances may overlap, and classes must outlast the deletion of that image.
+    """
+    if len({each.label for each in found.instances}) < 2 and not any(
+        each.given for each in found.instances[1:]
+    ):
+        return None
+    return [base64.b64encode(each.packed).decode() for each in found.instances]
 
 
 def _moment(source: Source) -> dict[str, Any]:

@@ -12,7 +12,9 @@ from coseg.alignment.template import Template
 from coseg.core.arrays import Array
 from coseg.core.colour import BINS
 from coseg.core.method import Learned
+from coseg.core.segmentation import checked_class
 from coseg.objects.each import NothingShared
+from coseg.objects.folders import FolderObjects
 from coseg.objects.likeness import Likeness
 from coseg.objects.lookalikes import ColourSignature
 from coseg.objects.model import Classifier, ObjectModel, SharedObjects
@@ -34,6 +36,11 @@ def to_arrays(learned: Learned) -> tuple[dict[str, Any], Arrays]:
     match learned:
         case SharedObjects():
             return header, _object_arrays(learned)
+        case FolderObjects():
+            held = {name: each.model for name, each in learned.groups.items() if each.model}
+            rows = SharedObjects(ids=(), objects=tuple(held.values()))
+            header |= {"classes": learned.classes, "found": list(held), "keys": dict(learned.keys)}
+            return header, _object_arrays(rows)
         case NothingShared():
             return header, {}
         case CommonPose():
@@ -62,6 +69,8 @@ def from_arrays(header: Mapping[str, Any], arrays: Arrays) -> Learned:
     match header["method"]:
         case "auto":
             return _objects(arrays, backbone, ids, chosen)
+        case "folders":
+            return _folders(header, arrays, ids)
         case "each":
             return NothingShared(ids=ids)
         case "align":
@@ -121,6 +130,25 @@ def _objects(
         )
     )
     return SharedObjects(backbone=backbone, ids=ids, chosen=chosen, objects=objects)
+
+
+def _folders(header: Mapping[str, Any], arrays: Arrays, ids: tuple[int, ...]) -> FolderObjects:
+    backbone, found = header["model"], header["found"]
+    models = dict(zip(found, _objects(arrays, backbone, (1,) * len(found)).objects))
+    groups = {
+        name: SharedObjects(backbone=backbone, ids=(1,), objects=(models[name],))
+        if name in models
+        else SharedObjects(backbone=backbone, ids=(), objects=())
+        for name in _class_names(header)
+    }
+    return FolderObjects(backbone=backbone, ids=ids, groups=groups, keys=dict(header["keys"]))
+
+
+def _class_names(header: Mapping[str, Any]) -> tuple[str, ...]:
+    names = tuple(checked_class(str(name), "The object") for name in header["classes"])
+    if not names or len(set(names)) < len(names):
+        raise ValueError("its classes are missing or repeated")
+    return names
 
 
 def _pose_arrays(learned: CommonPose) -> Arrays:

@@ -23,6 +23,8 @@ class State:
     inputs: list[str] = field(default_factory=list)
     """Where the pictures or the video are: an absolute and a relative path."""
     label: str = DEFAULT_LABEL
+    classes: list[str] = field(default_factory=list)
+    """Their names, in the order of their numbers. With none, all instances have the `label`."""
     exports: dict[str, dict[str, Any]] = field(default_factory=dict)
     """The options of each format."""
     settings: dict[str, Any] = field(default_factory=dict)
@@ -35,6 +37,15 @@ class State:
     @property
     def is_demo(self) -> bool:
         return bool(self.inputs) and Path(self.inputs[0]).parts[-2:] == ("coseg", "sample")
+
+    @property
+    def names(self) -> list[str]:
+        return self.classes or [self.label]
+
+    @property
+    def holds_classes(self) -> bool:
+        """Whether a method that knows only one mask for each picture would lose something."""
+        return self.settings.get("method") in ("classes", "folders")
 
     def save(self, root: Path) -> None:
         self.version = VERSION
