@@ -285,5 +285,7 @@ def evaluate(
 def _given(arguments: dict[str, Any], *but: str) -> dict[str, Any]:
     """Options are the library's keywords. Those left out keep the library's defaults."""
     return {
-        name: value for name, value in arguments.items() if value is not None and name not in but
+        name: choices.Repeated(value) if name in ("examples", "strokes") else value
+        for name, value in arguments.items()
+        if value is not None and name not in but
     }

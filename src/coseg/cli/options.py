@@ -39,17 +39,29 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace another run that
 Json = Annotated[bool, Option("--json", help="Print everything as JSON.")]
 
 Examples = Annotated[
-    Path | None, _in("Guidance", "Finished masks, named like their images.", "DIR")
+    list[str] | None,
+    _in(
+        "Guidance",
+        "Finished masks named like their images, a COCO file, or a YOLO, labelme or VOC folder. "
+        "Repeatable.",
+        "[CLASS=]DIR",
+    ),
 ]
 Strokes = Annotated[
-    Path | None, _in("Guidance", "Green (object) and red strokes, named like their images.", "DIR")
+    list[str] | None,
+    _in(
+        "Guidance",
+        "Green (object) and red strokes, named like their images. Repeatable.",
+        "[CLASS=]DIR",
+    ),
 ]
 Boxes = Annotated[
-    list[str] | None, _in("Guidance", "A box around one object. Repeatable.", "NAME:X0,Y0,X1,Y1")
+    list[str] | None,
+    _in("Guidance", "A box around one object. Repeatable.", "[CLASS=]NAME:X0,Y0,X1,Y1"),
 ]
 Points = Annotated[
     list[str] | None,
-    _in("Guidance", "A click on the object, or off it. Repeatable.", "NAME:X,Y[,off]"),
+    _in("Guidance", "A click on the object, or off it. Repeatable.", "[CLASS=]NAME:X,Y[,off]"),
 ]
 Object = Annotated[Path | None, _in("Guidance", "Apply an object.npz from an earlier run.", "FILE")]
 Pick = Annotated[int | None, _in("Guidance", "Take a runner-up, by its number in the report.", "N")]

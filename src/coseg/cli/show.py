@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from coseg.tasks.result import Result
     from coseg.tasks.search import Answer
 
+_LISTED = 12
+
 
 def say(message: str, *, error: bool = False) -> None:
     typer.echo(printable(message), err=error)
@@ -41,6 +43,10 @@ def summarise(result: "Result", output: Path, things: str = "pictures") -> None:
             f"These {things} have {result.objects} objects in common, and this is number "
             f"{result.object.chosen}. The page shows the others, which --pick N takes."
         )
+    if result.object.file.learned.classes:
+        counts = [f"{count} {name}" for name, count in result.counts.items() if count]
+        more = f", and {len(counts) - _LISTED} more classes" if counts[_LISTED:] else ""
+        say(f"Instances: {', '.join(counts[:_LISTED]) or 'none'}{more}.")
     say(
         f"Found in {sum(result.present)} of {len(result.names)} {things}. "
         f"Open {output / 'index.html'}"

@@ -14,6 +14,10 @@ Divergence = Literal["l1", "js"]
 Part = Literal["subject", "background"]
 
 
+class Repeated(list[str]):
+    """The values of an option that was given several times, as opposed to one for each image."""
+
+
 def check_choice(option: str, value: object, choices: Any) -> None:
     """Refuse a value that is not in a `Literal` type."""
     if value not in get_args(choices):

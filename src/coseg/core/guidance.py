@@ -6,13 +6,12 @@ import cv2
 import numpy as np
 
 from coseg.core.arrays import Array, Mask, Shape
+from coseg.core.labelling import Click as Click
+from coseg.core.labelling import Labelling
 from coseg.core.resize import Box, Window, box_of, resize_mask, touched
 
 OBJECT, BACKGROUND = 1, 2
 _SUBPIXEL_BITS = 4
-
-Click = tuple[int, int, bool]
-"""A pixel's column and row, and whether it is on the object."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +34,8 @@ class Guidance:
     """x and y in the same shares, and 1 on the object or 0 off it. Each is in `strokes` too."""
     order: int = 0
     """When it was first given, among the group's. All that a call brings is 0."""
+    labelling: Labelling | None = None
+    """All that names a class. The other fields then speak of all classes together."""
 
     @property
     def layers(self) -> tuple[Array | None, ...]:
@@ -82,6 +83,7 @@ class Guidance:
             frames=self.frames,
             clicks=self.clicks,
             order=self.order,
+            labelling=self.labelling,
         )
 
     def enforce(self, values: Array, inside: float = True, outside: float = False) -> Array:

@@ -21,9 +21,10 @@ from coseg.exports.options import ExportOptions
 from coseg.objects.looks import Looks
 from coseg.objects.model import SharedObjects
 from coseg.outlines.finish import Outline, finish
-from coseg.reading.guidance import Boxes, PerImage, Points, attach_guidance
+from coseg.reading.classes import NamedGuidance
+from coseg.reading.guidance import Boxes, PerImage, Points
 from coseg.reading.masks import encode_mask
-from coseg.reading.sources import ImageLike, PathLike, Source, collect, named_paths
+from coseg.reading.sources import ImageLike, PathLike, Source, collect
 from coseg.tasks.recipe import Recipe
 from coseg.tasks.run import Run
 from coseg.workspace.actions import Frame, parse_action
@@ -79,20 +80,22 @@ class Session:
         overwrite: bool = False,
         progress: bool = False,
     ) -> None:
-        self.output, named = Path(output), named_paths(examples, strokes)
-        collection = collect(images, skip=named)
-        attach_guidance(collection.sources, examples, strokes, box, point)
+        self.output, guidance = Path(output), NamedGuidance(examples, strokes, box, point)
+        collection = collect(images, skip=guidance.skipped)
+        guidance.sort(collection.sources)
+        label = guidance.attach_as_one("the editor", Progress(progress).warn)
         self.run = run = Run(
             "segment",
             collection,
             output,
-            other_inputs=named,
+            other_inputs=guidance.skipped,
             export=None,
             overwrite=overwrite,
             progress=progress,
         )
         assert run.workspace
         run.refuse_classes("the editor")
+        run.suggest_label(label)
         self._workspace, self.sources = run.workspace, run.sources
         recipe = Recipe("auto", quality, model, device)
         self._method = recipe.object_method(run.progress)

@@ -38,7 +38,9 @@ def instances_of(ids: Array) -> tuple[Instance, ...]:
     )
 
 
-def conformed(instances: Sequence[Instance], mask: Mask, label: str) -> tuple[Instance, ...]:
+def conformed(
+    instances: Sequence[Instance], mask: Mask, label: str, *, first_id: int = 1
+) -> tuple[Instance, ...]:
     """The instances, trimmed and extended to fill a mask that was drawn without them.
 
     A piece that touches none of them is a new instance, of the nearest one's class or of `label`.
@@ -66,14 +68,25 @@ def conformed(instances: Sequence[Instance], mask: Mask, label: str) -> tuple[In
         for part in parts:
             pixels[window_of(tuple(np.subtract(part.box, (x0, y0, x0, y0))))] |= part.crop
         if (pixels := pixels & mask[y0:y1, x0:x1]).any():
-            new = Instance.of(each.id, pixels, mask.shape, (x0, y0))
-            result.append(replace(each, box=new.box, area=new.area, packed=new.packed))
-    for new in _pieces(mask & ~attached, max((each.id for each in instances), default=0) + 1):
+            result.append(_reshaped(each, pixels, (x0, y0)))
+    first_id = max([first_id, *(each.id + 1 for each in instances)])
+    for new in _pieces(mask & ~attached, first_id):
         x, y = map(int, new.centre)
         result.append(
             replace(new, label=instances[nearest[y, x] - 1].label if nearest[y, x] else label)
         )
     return tuple(result)
+
+
+def trimmed(instances: Sequence[Instance], mask: Mask) -> tuple[Instance, ...]:
+    """What a mask holds of each instance."""
+    parts = ((each, each.crop & mask[each.window]) for each in instances)
+    return tuple(_reshaped(each, pixels, each.box[:2]) for each, pixels in parts if pixels.any())
+
+
+def _reshaped(instance: Instance, pixels: Mask, corner: tuple[int, int]) -> Instance:
+    new = Instance.of(instance.id, pixels, instance.shape, corner)
+    return replace(instance, box=new.box, area=new.area, packed=new.packed)
 
 
 def as_given(instances: Sequence[Instance]) -> tuple[Instance, ...]:

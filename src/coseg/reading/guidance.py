@@ -12,6 +12,7 @@ from coseg.core.arrays import Array, Shape
 from coseg.core.errors import ReadError, UsageError
 from coseg.core.files import digest
 from coseg.core.guidance import Click, Guidance, Marks
+from coseg.core.labelling import Labelling
 from coseg.core.picture import Picture
 from coseg.core.poses import similarity
 from coseg.core.resize import Box, rescaling
@@ -44,6 +45,7 @@ class LazyGuidance:
     """The mask that the marks accept, or else the retouched one."""
     order: int = 0
     """The place in the journal of the first action on this image."""
+    labelling: Labelling | None = None
 
     @property
     def layers(self) -> list[Source]:
@@ -51,7 +53,7 @@ class LazyGuidance:
 
     @property
     def given(self) -> bool:
-        return bool(self.layers or self.boxes or self.clicks or self.marks)
+        return bool(self.layers or self.boxes or self.clicks or self.marks or self.labelling)
 
     @property
     def key(self) -> str | None:
@@ -59,13 +61,16 @@ class LazyGuidance:
             return None
         layers = [layer and layer.digest for layer in (self.example, self.strokes)]
         pose = None if self.pose is None else self.pose.tolist()
-        return digest(layers, sorted(self.boxes), self.clicks, pose, self.marks, self.order)
+        classes = [self.labelling.parts] if self.labelling else []
+        return digest(
+            layers, sorted(self.boxes), self.clicks, pose, self.marks, self.order, *classes
+        )
 
     def applied_to(self, picture: Picture, shape: Shape) -> Picture:
         """`shape` is the image's full size. The picture may be smaller."""
         if not self.given and self.pose is None:
             return picture
-        guidance, pose = self.read(shape), self.pose
+        guidance, pose = replace(self.read(shape), labelling=self.labelling), self.pose
         if picture.shape != shape:
             guidance = guidance.resized(picture.shape)
             pose = None if pose is None else rescaling(shape, picture.shape) @ pose
@@ -177,7 +182,9 @@ def _layers(given: PerImage | None, names: Names, kind: str) -> Iterator[tuple[i
             raise UsageError(f"Found no {kind} images in {path}.")
         for file in files:
             name = file.relative_to(path if path.is_dir() else path.parent).with_suffix("")
-            yield names.index(name.as_posix(), str(file)), Source(file.name, file)
+            index = names.guess(name.as_posix(), str(file))
+            index = names.index(name.as_posix(), str(file)) if index is None else index
+            yield index, Source(file.name, file)
         return
     if not isinstance(given, Mapping) and len(given) != len(names.sources):
         raise UsageError(

@@ -1,12 +1,23 @@
 """Finding the image that a user means by a name."""
 
+import re
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
 
 import numpy as np
 
 from coseg.core.errors import UsageError
+from coseg.reading.images import SUFFIXES
 from coseg.reading.sources import Source, folded
+
+_RENAMINGS = (
+    re.compile(r"^$"),  # Only the extension has changed.
+    re.compile(r"[-_. ](mask|masks|label|labels)$", re.IGNORECASE),
+    re.compile(r"(_[a-z]{3,4})?\.rf\.\w+$", re.IGNORECASE),  # Roboflow
+    re.compile(r"^[0-9a-f]{8}(-|__)"),  # Label Studio
+)
 
 
 class Names:
@@ -26,6 +37,34 @@ class Names:
                 self._loose.setdefault(folded(source.content.as_posix()), set()).add(index)
 
     def index(self, key: object, what: str) -> int:
+        if (index := self.find(key, what)) is None:
+            raise UsageError(
+                f"{what} matches no image. Name it like its image, such as {self.sources[0].stem}."
+            )
+        return index
+
+    def guess(self, name: str, what: str) -> int | None:
+        """Also sees through the ways in which labelling tools rename files."""
+        if (index := self.find(name, what)) is not None:
+            return index
+        path = PurePosixPath(unquote(name))
+        stem = path.stem if path.suffix.lower() in SUFFIXES else path.name
+        for pattern in _RENAMINGS:
+            stem = pattern.sub("", stem)
+            plain = (path.parent / stem).as_posix()
+            if stem and (index := self.find(plain, what)) is not None:
+                return index
+        slugs = self._slugs.get(_slug(stem), ()) if "/" not in name else ()
+        return next(iter(slugs)) if len(slugs) == 1 and stem != path.stem else None
+
+    @cached_property
+    def _slugs(self) -> dict[str, set[int]]:
+        slugs: dict[str, set[int]] = {}
+        for index, source in enumerate(self.sources):
+            slugs.setdefault(_slug(PurePosixPath(source.stem).name), set()).add(index)
+        return slugs
+
+    def find(self, key: object, what: str) -> int | None:
         if isinstance(key, int | np.integer) and 0 <= key < len(self.sources):
             return int(key)
         name = folded(PurePosixPath(str(key).replace("\\", "/")).as_posix())
@@ -34,10 +73,13 @@ class Names:
         if not matches and name.isdecimal():
             matches = self._loose.get(name.lstrip("0") or "0")
         if not matches:
-            raise UsageError(
-                f"{what} matches no image. Name it like its image, such as {self.sources[0].stem}."
-            )
+            return None
         if len(matches) > 1:
             both = " and ".join(self.sources[index].name for index in sorted(matches)[:2])
             raise UsageError(f"{what} matches both {both}. Give its subfolder too.")
         return next(iter(matches))
+
+
+def _slug(name: str) -> str:
+    """Uploads lose their spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", folded(name))

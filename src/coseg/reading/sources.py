@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -166,8 +166,13 @@ def collect(inputs: ImageLike | Iterable[ImageLike], skip: Sequence[Path] = ()) 
 
 
 def find_images(folder: Path, skip: Sequence[Path] = ()) -> list[Path]:
-    """Images below a folder, without hidden files and without what coseg itself wrote there."""
+    return find_files(folder, images.SUFFIXES, skip)
+
+
+def find_files(folder: Path, suffixes: Container[str], skip: Sequence[Path] = ()) -> list[Path]:
+    """Files below a folder, without hidden files and without what coseg itself wrote there."""
     visited = {path.resolve() for path in skip} - {folder.resolve()}
+    files = {path for path in visited if path.suffix.lower() in suffixes}
 
     def walk(directory: Path, outputs: frozenset[Path]) -> Iterator[Path]:
         if directory.resolve() in visited:
@@ -183,7 +188,7 @@ def find_images(folder: Path, skip: Sequence[Path] = ()) -> list[Path]:
                 continue
             if path.is_dir():
                 yield from walk(path, outputs)
-            elif path.suffix.lower() in images.SUFFIXES:
+            elif path.suffix.lower() in suffixes and not (files and path.resolve() in files):
                 yield path
 
     return list(walk(folder, frozenset()))

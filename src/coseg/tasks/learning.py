@@ -1,16 +1,21 @@
 """A run's object: brought by the caller, kept from the last run, or learned."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from copy import copy
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
+from coseg.core.errors import ReadError
 from coseg.core.files import code_digest, digest
 from coseg.core.method import Earlier, Landmark, Learned, Method, Rest
 from coseg.core.picture import Picture
 from coseg.core.workers import Map
+from coseg.objects.classes import ClassMethod
 from coseg.objects.folders import FolderMethod
+from coseg.reading.guidance import guidance_of
+from coseg.reading.sources import Source
 from coseg.tasks.folders import learn_folders
 from coseg.tasks.run import Lesson, Run
 from coseg.tasks.sample import in_content_order
@@ -29,6 +34,8 @@ def obtain_object(
     workspace = run.workspace
     if not method.sample_size:
         return applied(ObjectFile(method.learn([], map_, Earlier())), method, pick)
+    if given is None and isinstance(method, ClassMethod):
+        return _learn_classes(run, method, map_)
     if given is None and isinstance(method, FolderMethod):
         return learn_folders(run, method, map_)
     if given is None and workspace and workspace.others and not run.guided:
@@ -67,6 +74,28 @@ def learn_from_sample(run: Run, method: Method[Any], map_: Map, pick: int | None
         return sample, replace(rest, map=spread)
 
     return learn_from(pictures, [source.key for source in queue], run, method, map_, pick)
+
+
+def _learn_classes(run: Run, method: ClassMethod, map_: Map) -> Lesson:
+    queue = in_content_order(run.pictures, map_)
+
+    def pictures() -> tuple[list[Picture], Rest]:
+        guided = [source for source in queue if source.is_guided]
+        labellings = [each for source in guided if (each := guidance_of(source).labelling)]
+        # Pictures without guidance only help where the guided ones leave something open.
+        is_open = not all(each.closes(name) for each in labellings for name in method.classes)
+        plain = [source for source in queue if is_open and not source.is_guided]
+        sample = map_(lambda source: _whole(source, None), plain[: method.sample_size])
+        overviews = [picture.overview for picture in sample if picture]
+        return overviews, Rest(guided=[partial(_whole, source) for source in guided])
+
+    return learn_from(pictures, (method.classes, [s.key for s in queue]), run, method, map_, None)
+
+
+def _whole(source: Source, pixels: int | None) -> Picture | None:
+    with suppress(ReadError):  # Cutting names the file.
+        return source.read()
+    return None
 
 
 def learn_from(

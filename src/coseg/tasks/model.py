@@ -18,6 +18,7 @@ from coseg.core.progress import Progress
 from coseg.core.resize import Box
 from coseg.core.segmentation import Segmentation
 from coseg.outlines.matte import soft_edge
+from coseg.reading.classes import name_guidance
 from coseg.reading.guidance import Point, attach_guidance
 from coseg.reading.sources import ImageLike, PathLike, Source
 from coseg.tasks.recipe import Recipe
@@ -62,14 +63,18 @@ class Model:
         strokes: ImageLike | None = None,
         box: Box | Sequence[Box] | None = None,
         point: Point | Sequence[Point] | None = None,
+        label: str | None = None,
     ) -> Segmentation:
         """Find the object in a file, an RGB array or a PIL image. Threads may share a model.
 
         example, strokes, box, point: guidance for this picture alone. The model does not change.
+        label: the class that this guidance is about, if the model has several.
         """
         source = Source.of(image, "the image")
         boxes, points = (None if given is None else {0: given} for given in (box, point))
         attach_guidance([source], [example], [strokes], boxes, points)  # type: ignore[arg-type]
+        if self.file.learned.method == "classes" and source.is_guided:
+            name_guidance(source, self._class_meant(label))
         with threadpool_limits(1, "blas"):  # As in a run, so that the masks are the same.
             found = self._method.predict(self.file.learned, source.read())
         return presented(found, source, self.label, self.classes)
@@ -85,6 +90,13 @@ class Model:
         if self.file.learned.classes:
             return f"<coseg model of {', '.join(map(repr, self.classes))}>"
         return f"<coseg model of {self.label!r}: number {self.chosen} of {list(self.objects)}>"
+
+    def _class_meant(self, label: str | None) -> str:
+        if label not in self.classes and (label or self.classes[1:]):
+            raise UsageError(
+                f"Say which class the guidance is about with `label=`: {', '.join(self.classes)}."
+            )
+        return label or self.classes[0]
 
     @cached_property
     def _method(self) -> Method[Any]:

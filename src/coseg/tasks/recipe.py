@@ -12,6 +12,7 @@ from coseg.core.method import Learned, Method
 from coseg.core.progress import Progress
 from coseg.networks.backbone import Backbone
 from coseg.networks.loading import load_backbone, load_sam
+from coseg.objects.classes import ClassMethod
 from coseg.objects.each import EachMethod
 from coseg.objects.folders import FolderMethod
 from coseg.objects.method import ObjectMethod
@@ -58,8 +59,11 @@ class Recipe:
             raise UsageError(f"The object was learned with `features='{features}'`.")
         return replace(self, method=learned.method, features=features)
 
-    def build(self, progress: Progress) -> Method[Any]:
+    def build(self, progress: Progress, classes: tuple[str, ...] = ()) -> Method[Any]:
+        """`classes` are those to learn, for the method that has classes."""
         match self.method:
+            case "classes":
+                return ClassMethod(self.object_method(progress), classes)
             case "histogram":
                 return self.histogram_method(progress)
             case "entropy":

@@ -1,5 +1,6 @@
 """What a run gives back in Python."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import TypeVar, overload
 
@@ -58,6 +59,13 @@ class Result:
         """The class names, in the order of their numbers in exports."""
         self.objects = len(run.model.objects)
         """How many objects the group has in common. `pick=` chooses among them."""
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """The number of instances of each class, over all pictures."""
+        found = (each.labelled(self.object.label) for each in self._found if each)
+        counts = Counter(instance.label for each in found for instance in each.instances)
+        return {name: counts[name] for name in self.classes}
 
     def __repr__(self) -> str:
         return f"<coseg result: found in {sum(self.present)} of {len(self.names)} pictures>"

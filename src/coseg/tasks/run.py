@@ -67,6 +67,8 @@ class Run:
         progress: bool = False,
     ) -> None:
         self.collection, self.sources = collection, collection.sources
+        self.keeps_given = False
+        """Whether instances that an earlier call gave stay, though this one does not repeat them."""
         self.guided = {source for source in self.sources if source.is_guided}
         """The pictures that the call brings guidance for, as opposed to the folder's journal."""
         self.progress, self.sample = Progress(progress), Sample()
@@ -90,6 +92,19 @@ class Run:
     def pictures(self) -> list[Source]:
         """The run's own, and the others that its output folder holds masks for."""
         return [*self.sources, *(self.workspace.others if self.workspace else ())]
+
+    def note_guidance(self, files: Sequence[Path]) -> None:
+        """Call after more guidance has been attached. Its files are inputs too."""
+        self.guided = {source for source in self.sources if source.is_guided}
+        if self.workspace:
+            layers = (f.path for source in self.guided for f in guidance_of(source).layers)
+            self.workspace.ledger.protect([*files, *filter(None, layers)])
+            self.workspace.check()
+
+    def suggest_label(self, label: str | None) -> None:
+        """The class that the guidance names, for a method that knows one object."""
+        if label and not self._label:
+            self._label = ExportOptions(label=label).label
 
     @property
     def held_method(self) -> str | None:
@@ -137,7 +152,9 @@ class Run:
         label = self._label or (held if lesson.label == DEFAULT_LABEL else lesson.label)
         if classes := lesson.learned.classes:
             self._refuse_label(classes)
-        file = ObjectFile(lesson.learned, DEFAULT_LABEL if classes else label, recipe.options)
+            # The label stays for the masks of an earlier run that had no classes.
+            label = DEFAULT_LABEL if DEFAULT_LABEL in classes else held
+        file = ObjectFile(lesson.learned, label, recipe.options)
         self.model = Model(file, recipe)
         self._settings_key = digest(code_digest(), settings)
         self._object_key, self._part_keys = file.digest, {}
@@ -181,9 +198,13 @@ class Run:
 
     def cut_each(self, method: Method[Any], map_: Map) -> None:
         """Find the object in each picture that has no up-to-date mask in the folder."""
+        if self.workspace and self.workspace.state.holds_classes:
+            self.workspace.settle_retouches(self.sources)
         keys = dict(zip(self.sources, map_(self._key_of, self.sources)))
         recalled = zip(keys, map_(lambda source: self.recall(source, keys[source]), keys))
         self.answers |= {source: found for source, found in recalled if found}
+        if self.workspace and self.keeps_given:
+            self.answers |= self.workspace.given([s for s in keys if s not in self.guided])
         missing = [source for source in keys if source not in self.answers]
         work = partial(cut, method, self.model.file.learned, bool(self.workspace))
         if self.batch_map:

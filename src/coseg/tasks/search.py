@@ -14,8 +14,9 @@ from coseg.core.progress import Progress
 from coseg.core.resize import Box
 from coseg.core.workers import Map, batch_map, parallel_map
 from coseg.objects.model import SharedObjects
-from coseg.reading.guidance import Boxes, PerImage, Point, Points, attach_guidance
-from coseg.reading.sources import ImageLike, PathLike, Source, collect, named_paths
+from coseg.reading.classes import NamedGuidance
+from coseg.reading.guidance import Boxes, PerImage, Point, Points
+from coseg.reading.sources import ImageLike, PathLike, Source, collect
 from coseg.reports.page import Card, render_search
 from coseg.reports.previews import preview
 from coseg.search.ask import meant_region, picture_query
@@ -131,8 +132,10 @@ class Index:
             raise UsageError(f"`top=` must be at least 1; got {top}.")
         if not queries and (object is None or examples or strokes or box or point):
             raise UsageError("Give a picture to search for, or `object=` by itself.")
-        sources = collect(queries, named_paths(examples, strokes)).sources if queries else []
-        attach_guidance(sources, examples, strokes, box, point)
+        guidance = NamedGuidance(examples, strokes, box, point)
+        sources = collect(queries, guidance.skipped).sources if queries else []
+        guidance.sort(sources)
+        guidance.attach_as_one("a search", Progress(False).warn)
         ledger = None if output is None else Ledger(Path(output))
         if ledger:
             ledger.check([PAGE])

@@ -8,9 +8,10 @@ from coseg.core import choices
 from coseg.core.errors import UnreadableWarning
 from coseg.core.segmentation import DEFAULT_LABEL
 from coseg.exports.options import ExportOptions
-from coseg.reading.guidance import Boxes, PerImage, Points, attach_guidance
+from coseg.reading.classes import NamedGuidance
+from coseg.reading.guidance import Boxes, PerImage, Points
 from coseg.reading.sources import ImageLike, PathLike, collect, named_paths
-from coseg.tasks.choosing import choose_method
+from coseg.tasks.choosing import plan
 from coseg.tasks.learning import obtain_object
 from coseg.tasks.model import Model
 from coseg.tasks.recipe import Recipe
@@ -52,6 +53,8 @@ def cosegment(
         name or index to a path, an array or a PIL image. Strokes hold 1 (object) and 2 (not).
     box: "NAME:X0,Y0,X1,Y1", a list of those, or a mapping from name or index to (x0, y0, x1, y1).
     point: "NAME:X,Y" or "NAME:X,Y,off", a list of those, or a mapping to (x, y) or (x, y, False).
+        Any folder or name may have "CLASS=" before it, and a list may hold several folders.
+        `examples` may also be a COCO file, or a YOLO, labelme or VOC folder.
     object: a `Model` or its file, to apply without learning.
     pick: the number of one of the objects that the group has in common.
     each: take each picture by itself, as is done with a single one.
@@ -64,23 +67,23 @@ def cosegment(
     scheduler: a Dask scheduler's address, or any `concurrent.futures` executor, to cut on.
     overwrite: replace another run that is in `output`.
     """
-    named = named_paths(examples, strokes, object)
-    collection = collect(images, skip=named)
-    attach_guidance(collection.sources, examples, strokes, box, point)
+    guidance = NamedGuidance(examples, strokes, box, point)
+    collection = collect(images, skip=[*guidance.skipped, *named_paths(object)])
+    guidance.sort(collection.sources)
     run = Run(
         "segment",
         collection,
         output,
-        other_inputs=named,
+        other_inputs=[*guidance.files, *named_paths(object)],
         export=export,
         export_options=export_options,
         overwrite=overwrite,
         progress=progress,
     )
-    name, given = choose_method(run, method, object, pick, each=each, by_folder=by_folder)
+    name, given, classes = plan(run, guidance, method, object, pick, each=each, by_folder=by_folder)
     recipe = Recipe(name, quality, model, device, features, solver, divergence, background_penalty)
     recipe = recipe.applying(given.learned) if given else recipe
-    chosen = recipe.build(run.progress)
+    chosen = recipe.build(run.progress, classes)
     with run.started(scheduler) as map_:
         run.begin(obtain_object(run, chosen, map_, given, pick), recipe, chosen.settings)
         run.cut_each(chosen, map_)
@@ -110,14 +113,14 @@ def learn(
     label: the class name that the model's instances get.
     The other arguments are those of `cosegment`, whose masks are those of the model's `predict`.
     """
-    collection = collect(images, skip=named_paths(examples, strokes))
-    attach_guidance(collection.sources, examples, strokes, box, point)
-    run = Run(
-        "segment", collection, None, export_options=ExportOptions(label=label), progress=progress
-    )
-    name, _ = choose_method(run, method, None, pick, by_folder=by_folder)
+    guidance = NamedGuidance(examples, strokes, box, point)
+    collection = collect(images, skip=guidance.skipped)
+    guidance.sort(collection.sources)
+    options = ExportOptions() if label == DEFAULT_LABEL else ExportOptions(label=label)
+    run = Run("segment", collection, None, export_options=options, progress=progress)
+    name, _, classes = plan(run, guidance, method, None, pick, by_folder=by_folder)
     recipe = Recipe(name, quality, model, device, features)
-    chosen = recipe.build(run.progress)
+    chosen = recipe.build(run.progress, classes)
     with run.started() as map_:
         run.begin(obtain_object(run, chosen, map_, pick=pick), recipe, chosen.settings)
     for error in run.sample.errors:

@@ -12,12 +12,14 @@ from coseg.core.choices import check_choice
 from coseg.core.errors import ReadError, missing_extra
 from coseg.core.method import NO_REST, Method
 from coseg.core.picture import Picture
+from coseg.core.progress import Progress
 from coseg.core.workers import Map
 from coseg.exports.options import ExportOptions
 from coseg.papers.rother2006.settings import HistogramSettings
 from coseg.papers.rother2006.tracker import TrimapTracker
+from coseg.reading.classes import NamedGuidance
 from coseg.reading.clips import open_clip
-from coseg.reading.guidance import Boxes, PerImage, Points, attach_guidance, guidance_of
+from coseg.reading.guidance import Boxes, PerImage, Points, guidance_of
 from coseg.reading.sources import ImageLike, PathLike, named_paths
 from coseg.tasks.learning import applied, learn_from
 from coseg.tasks.model import Model, given_object
@@ -70,9 +72,11 @@ def track(
     check_choice("method", method, choices.SegmentMethod)
     if output is not None and not find_spec("av"):
         raise missing_extra("Video", "video")
-    named = named_paths(examples, strokes, object)
+    guidance = NamedGuidance(examples, strokes, box, point)
+    named = [*guidance.skipped, *named_paths(object)]
     clip = open_clip(video, named)
-    attach_guidance(clip.sources, examples, strokes, box, point)
+    guidance.sort(clip.sources)
+    label = guidance.attach_as_one("the tracker", Progress(progress).warn)
     run = Run(
         "track",
         clip,
@@ -83,6 +87,7 @@ def track(
         overwrite=overwrite,
         progress=progress,
     )
+    run.suggest_label(label)
     given = given_object(object, {"auto": "auto"}, None)
     with closing(clip), run.started() as map_:
         start = _first_pointing(run)

@@ -71,7 +71,12 @@ class Workspace:
         """The collection's pictures that have masks, but are not part of this run."""
 
         refuse_shared_names(self.pictures, lambda source: layout.mask_name(source.name))
-        names = [source.name for source in collection.sources]
+        self.check()
+
+    def check(self) -> None:
+        """Refuse a run whose files would replace an input, or a file of the user's."""
+        ledger, command = self.ledger, self._command
+        names = [source.name for source in self.collection.sources]
         ledger.check([layout.REPORT, layout.PAGE, *_OWN_FILES[command]])
         ledger.check(file for name in names for file in layout.names_for(name))
         ledger.check(map(layout.crop_name, names if command == "align" else ()))
@@ -149,14 +154,26 @@ class Workspace:
                 with suppress(ReadError):
                     self.masks.keep_retouched(source, self._new_class(source))
 
+    def given(self, sources: Iterable[Source]) -> dict[Source, Segmentation]:
+        """The answers that hold given instances, for those of these pictures that are unchanged."""
+        entries, found = self.masks.current(), {}
+        for source in sources:
+            entry = entries.get(source.name)
+            if entry and entry["facts"].get("given") and source.key:
+                is_same = source.digest == entry["image_sha256"]
+                if is_same and (answer := self.masks.recall(source, entry["key"])):
+                    found[source] = answer
+        return found
+
     def settle_classes(self) -> None:
         """Drop the classes that neither the folder's object nor any of its masks has any more."""
         if self.state.classes and self.ledger.own(layout.OBJECT):
-            wanted = set(read_object(self.root / layout.OBJECT).learned.classes)
+            wanted = set(learned := read_object(self.root / layout.OBJECT).learned.classes)
             for entry in self.masks.current().values():
                 wanted |= {self._class_of(each) for each in entry["facts"].get("instances", ())}
             listed = dict.fromkeys([*self.state.classes, *sorted(wanted)])
-            self.state.classes = [name for name in listed if name in wanted]
+            is_unnamed = not learned and wanted <= {self.state.label}
+            self.state.classes = [] if is_unnamed else [name for name in listed if name in wanted]
 
     def _class_of(self, instance: Mapping[str, Any]) -> str:
         return instance.get("class", self.state.label)

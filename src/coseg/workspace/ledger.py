@@ -47,6 +47,9 @@ class Ledger:
             kept = [self.own(name) or self.latest(name) for name in self.names() if self.has(name)]
             write_atomically(self.root / LEDGER, "".join(map(_line, kept)).encode())
 
+    def protect(self, inputs: Iterable[Path]) -> None:
+        self._inputs |= {path.resolve() for path in inputs}
+
     def is_input(self, name: str) -> bool:
         return (self.root / name).resolve() in self._inputs
 

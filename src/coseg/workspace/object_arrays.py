@@ -13,16 +13,19 @@ from coseg.core.arrays import Array
 from coseg.core.colour import BINS
 from coseg.core.method import Learned
 from coseg.core.segmentation import checked_class
+from coseg.objects.classes import ClassObjects
+from coseg.objects.crowd import Crowd
 from coseg.objects.each import NothingShared
 from coseg.objects.folders import FolderObjects
 from coseg.objects.likeness import Likeness
 from coseg.objects.lookalikes import ColourSignature
 from coseg.objects.model import Classifier, ObjectModel, SharedObjects
+from coseg.objects.perceptron import Perceptron
 from coseg.papers.moore2008.method import CongealedStack
 from coseg.papers.rother2006.method import CommonHistogram
 
 Arrays = dict[str, Array]
-_POSE, _MASK, _UPRIGHT = "pose-", "mask-", "upright-"
+_POSE, _MASK, _UPRIGHT, _LAYER = "pose-", "mask-", "upright-", "layer-"
 
 
 def to_arrays(learned: Learned) -> tuple[dict[str, Any], Arrays]:
@@ -41,6 +44,12 @@ def to_arrays(learned: Learned) -> tuple[dict[str, Any], Arrays]:
             rows = SharedObjects(ids=(), objects=tuple(held.values()))
             header |= {"classes": learned.classes, "found": list(held), "keys": dict(learned.keys)}
             return header, _object_arrays(rows)
+        case ClassObjects():
+            arrays = {"weights": learned.weights.astype(np.float32)}
+            if crowd := learned.crowd:
+                layers = {f"{_LAYER}{n}": layer for n, layer in enumerate(crowd.network.layers)}
+                arrays |= {**layers, "size": np.array(crowd.size)}
+            return header | {"classes": learned.names}, arrays
         case NothingShared():
             return header, {}
         case CommonPose():
@@ -71,6 +80,8 @@ def from_arrays(header: Mapping[str, Any], arrays: Arrays) -> Learned:
             return _objects(arrays, backbone, ids, chosen)
         case "folders":
             return _folders(header, arrays, ids)
+        case "classes":
+            return _classes(header, arrays)
         case "each":
             return NothingShared(ids=ids)
         case "align":
@@ -142,6 +153,19 @@ def _folders(header: Mapping[str, Any], arrays: Arrays, ids: tuple[int, ...]) ->
         for name in _class_names(header)
     }
     return FolderObjects(backbone=backbone, ids=ids, groups=groups, keys=dict(header["keys"]))
+
+
+def _classes(header: Mapping[str, Any], arrays: Arrays) -> ClassObjects:
+    names, weights, crowd = _class_names(header), arrays["weights"].astype(np.float32), None
+    if count := len(_below(_LAYER, arrays)):
+        layers = tuple(arrays[f"{_LAYER}{n}"].astype(np.float32) for n in range(count))
+        crowd = Crowd(Perceptron(layers), float(arrays["size"]))
+        crowd.check(len(names))
+    elif weights.shape[1:] != (len(names),):
+        raise ValueError("its weights do not fit its classes")
+    return ClassObjects(
+        backbone=header["model"], ids=(1,), names=names, weights=weights, crowd=crowd
+    )
 
 
 def _class_names(header: Mapping[str, Any]) -> tuple[str, ...]:
