@@ -47,7 +47,7 @@ def _lesson(
     zoom = settings.size / size * settings.size_spread ** rng.uniform(-1, 1)
     side, middle = max(round(_CROP / zoom), 1), rng.integers(shape)
     if instances:
-        middle = np.array(instances[rng.integers(len(instances))].box[1::-1])
+        middle = np.array(instances[int(rng.integers(len(instances)))].box[1::-1])
     top, left = np.maximum(np.minimum(middle - side // 2, np.subtract(shape, side)), 0)
     window = slice(top, top + side), slice(left, left + side)
 

@@ -15,7 +15,7 @@ from coseg.graphcut.grid import GridCut
 from coseg.objects.settings import Settings
 from coseg.objects.view import View
 
-_CLEARLY = 0.5  # At this score, neighbours are still separate pieces.
+_CLEARLY = 0.75  # At this score, neighbours are still separate pieces.
 _REJECTED_WEIGHT = 3  # What the user took away counts for so many pictures.
 
 
@@ -27,6 +27,10 @@ class ColourSignature:
     """Its part of a colour histogram in four pictures of five, less the background's."""
     kinship: Array
     """For each colour, from -1 (look-alikes have it) to 1. All 0 if there are no look-alikes."""
+
+    @classmethod
+    def unknown(cls) -> "ColourSignature":
+        return cls(*np.zeros((2, BINS), np.float32))
 
     @classmethod
     def learn(

@@ -20,16 +20,20 @@ class Settings:
     """It is taken only if it has this many. A larger object has been seen well enough."""
     box_margin: float = 0.25
     """The context around a box, as a share of its side. With less, SAM takes the background."""
-    alone: bool = False
-    """Whether the object was learned from no other picture than the one that is cut."""
     related: float = 0.2
-    """In such a picture, patches more alike than this may be parts of one object."""
+    """In a lone picture, patches more alike than this may be parts of one object."""
     whole_bonus: float = 0.02
     """There, the whole is preferred to its part unless SAM believes in it this much less."""
     cut_pixels: int = 300_000
     """The largest region that is cut in one piece; the outline is lifted from there."""
     temperature: float = 0.13
     """Patches share their evidence within this part of a picture's spread of similarities."""
+
+    # Small objects
+    copy_length: float = 4.0
+    """Copies of less than half this length are sought in tiles, in which they have all of it."""
+    least_patch_pixels: int = 12
+    """A tile's patches are at least this wide. Smaller pictures have no more to show."""
 
     # Regions
     words: int = 40
@@ -51,6 +55,8 @@ class Settings:
     """
     constant_colour: tuple[float, float] = (0.3, 0.6)
     """Over this range of colour similarity between copies, a kind becomes one very object."""
+    part_of: float = 0.65
+    """What is attached to another thing in this share of the pictures is a part of it."""
     wholeness: float = 0.3
     """What a region gains in a match by being a whole object, in similarity."""
     may_lack: float = 0.2
@@ -68,8 +74,6 @@ class Settings:
 
     The second part is divided by the number of pictures, since few can match by luck.
     """
-    whole_merit: float = 0.8
-    """A part gives way to a whole that holds it and has this share of its merit."""
     counterpart: tuple[float, float] = (0.56, 0.68)
     """Over this range of similarity with the other pictures, what adjoins an object joins it."""
     attached: float = 0.35

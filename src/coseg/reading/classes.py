@@ -143,9 +143,7 @@ class NamedGuidance:
                 f"{pictures[0].name}. Add the labelled pictures to the inputs."
             )
         if missing := len(pages) - len(matched):
-            warn(
-                f"{missing} of the {len(pages)} pictures that {path} lists are not among the inputs."
-            )
+            warn(f"{missing} of the {len(pages)} pictures in {path} are not among the inputs.")
         for source, page in matched.items():
             try:
                 sheet = drawn(page, source.shape, source.name)

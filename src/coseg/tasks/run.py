@@ -68,7 +68,7 @@ class Run:
     ) -> None:
         self.collection, self.sources = collection, collection.sources
         self.keeps_given = False
-        """Whether instances that an earlier call gave stay, though this one does not repeat them."""
+        """Whether the instances that an earlier call gave stay, without being given again."""
         self.guided = {source for source in self.sources if source.is_guided}
         """The pictures that the call brings guidance for, as opposed to the folder's journal."""
         self.progress, self.sample = Progress(progress), Sample()

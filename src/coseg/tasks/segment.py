@@ -12,7 +12,7 @@ from coseg.reading.classes import NamedGuidance
 from coseg.reading.guidance import Boxes, PerImage, Points
 from coseg.reading.sources import ImageLike, PathLike, collect, named_paths
 from coseg.tasks.choosing import plan
-from coseg.tasks.learning import obtain_object
+from coseg.tasks.learning import keeping_picks, obtain_object
 from coseg.tasks.model import Model
 from coseg.tasks.recipe import Recipe
 from coseg.tasks.result import Result
@@ -82,7 +82,7 @@ def cosegment(
     )
     name, given, classes = plan(run, guidance, method, object, pick, each=each, by_folder=by_folder)
     recipe = Recipe(name, quality, model, device, features, solver, divergence, background_penalty)
-    recipe = recipe.applying(given.learned) if given else recipe
+    recipe = recipe.applying(given.learned) if given else keeping_picks(recipe, run, pick)
     chosen = recipe.build(run.progress, classes)
     with run.started(scheduler) as map_:
         run.begin(obtain_object(run, chosen, map_, given, pick), recipe, chosen.settings)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache, partial
 from importlib.util import find_spec
 from typing import Any
@@ -15,6 +15,7 @@ from coseg.core.picture import Picture
 from coseg.core.progress import Progress
 from coseg.core.workers import Map
 from coseg.exports.options import ExportOptions
+from coseg.networks.hub import DINOV2
 from coseg.papers.rother2006.settings import HistogramSettings
 from coseg.papers.rother2006.tracker import TrimapTracker
 from coseg.reading.classes import NamedGuidance
@@ -96,6 +97,8 @@ def track(
         recipe = Recipe(
             "histogram" if method == "histogram" and has_mask else "auto", quality, model, device
         )
+        # The tracker is tuned to the small network, and its time is mostly the network's.
+        recipe = replace(recipe, network=given.learned.backbone if given else DINOV2.identity)
         finder = recipe.build(run.progress)
         follow, constants = _tracker(method, recipe, run, map_)
 

@@ -1,6 +1,7 @@
 """Each method's learned object as named arrays and header fields, and back."""
 
 from collections.abc import Mapping
+from dataclasses import astuple
 from typing import Any, get_args
 
 import numpy as np
@@ -21,6 +22,7 @@ from coseg.objects.likeness import Likeness
 from coseg.objects.lookalikes import ColourSignature
 from coseg.objects.model import Classifier, ObjectModel, SharedObjects
 from coseg.objects.perceptron import Perceptron
+from coseg.objects.tiles import Scale
 from coseg.papers.moore2008.method import CongealedStack
 from coseg.papers.rother2006.method import CommonHistogram
 
@@ -40,10 +42,10 @@ def to_arrays(learned: Learned) -> tuple[dict[str, Any], Arrays]:
         case SharedObjects():
             return header, _object_arrays(learned)
         case FolderObjects():
-            held = {name: each.model for name, each in learned.groups.items() if each.model}
-            rows = SharedObjects(ids=(), objects=tuple(held.values()))
-            header |= {"classes": learned.classes, "found": list(held), "keys": dict(learned.keys)}
-            return header, _object_arrays(rows)
+            arrays: Arrays = {}
+            for number, shared in enumerate(learned.groups.values()):
+                arrays |= _prefixed(f"{number}-", _object_arrays(shared))
+            return header | {"classes": learned.classes, "keys": dict(learned.keys)}, arrays
         case ClassObjects():
             arrays = {"weights": learned.weights.astype(np.float32)}
             if crowd := learned.crowd:
@@ -116,16 +118,25 @@ def _object_arrays(learned: SharedObjects) -> Arrays:
         "kinships": [each.colour_signature.kinship for each in learned.objects],
         "prototypes": [each.likeness.prototype for each in learned.objects],
         "likenesses": [each.likeness.usual for each in learned.objects],
+        "scales": [astuple(each.scale) for each in learned.objects],
+        "absences": [each.absent for each in learned.objects],
     }
-    return {name: np.array(values, np.float32) for name, values in rows.items()}
+    lone = {"lone": np.frombuffer(" ".join(learned.lone).encode(), np.uint8)}
+    return {name: np.array(values, np.float32) for name, values in rows.items()} | lone
 
 
 def _objects(
     arrays: Arrays, backbone: str | None, ids: tuple[int, ...], chosen: int = 1
 ) -> SharedObjects:
-    # Version 1 had no measure of likeness. Without one, every piece passes.
-    arrays = {"prototypes": np.zeros((len(ids), 0)), "likenesses": np.zeros(len(ids))} | arrays
-    names = ("weights", "biases", "signatures", "kinships", "prototypes", "likenesses")
+    # What version 1 lacks gets the values that stand for "not known".
+    lacking = {
+        "prototypes": np.zeros((len(ids), 0)),
+        "likenesses": np.zeros(len(ids)),
+        "scales": np.tile(astuple(Scale()), (len(ids), 1)),
+        "absences": np.full(len(ids), ObjectModel.absent),
+    }
+    arrays = lacking | arrays
+    names = ("weights", "biases", "signatures", "kinships", *lacking)
     columns = (arrays[name].astype(np.float32) for name in names)
     objects = tuple(
         ObjectModel(
@@ -135,23 +146,22 @@ def _objects(
             Likeness(prototype.reshape(weights.size - BINS), float(usual))
             if usual
             else Likeness.unknown(weights.size - BINS),
+            Scale(*scale.reshape(2).tolist()),
+            float(absent),
         )
-        for id_, weights, bias, signature, kinship, prototype, usual in zip(
+        for id_, weights, bias, signature, kinship, prototype, usual, scale, absent in zip(
             ids, *columns, strict=True
         )
     )
-    return SharedObjects(backbone=backbone, ids=ids, chosen=chosen, objects=objects)
+    lone = tuple(bytes(arrays.get("lone", b"")).decode().split())
+    return SharedObjects(backbone=backbone, ids=ids, chosen=chosen, objects=objects, lone=lone)
 
 
 def _folders(header: Mapping[str, Any], arrays: Arrays, ids: tuple[int, ...]) -> FolderObjects:
-    backbone, found = header["model"], header["found"]
-    models = dict(zip(found, _objects(arrays, backbone, (1,) * len(found)).objects))
-    groups = {
-        name: SharedObjects(backbone=backbone, ids=(1,), objects=(models[name],))
-        if name in models
-        else SharedObjects(backbone=backbone, ids=(), objects=())
-        for name in _class_names(header)
-    }
+    backbone, groups = header["model"], {}
+    for number, name in enumerate(_class_names(header)):
+        own = _below(f"{number}-", arrays)
+        groups[name] = _objects(own, backbone, (1,) * bool(len(own["biases"])))
     return FolderObjects(backbone=backbone, ids=ids, groups=groups, keys=dict(header["keys"]))
 
 
