@@ -20,6 +20,7 @@ from coseg.tasks.folders import learn_folders
 from coseg.tasks.recipe import Recipe
 from coseg.tasks.run import Lesson, Run
 from coseg.tasks.sample import in_content_order
+from coseg.workspace.journal import Journal
 from coseg.workspace.object_file import ObjectFile
 from coseg.workspace.objects import earlier_learning, landmark, saved_object
 
@@ -56,8 +57,8 @@ def keeping_picks(recipe: Recipe, run: Run, pick: int | None = None) -> Recipe:
     workspace = run.workspace
     if workspace is None or workspace.replaces:
         return recipe
-    if workspace.journal.pick:
-        return replace(recipe, network=workspace.journal.pick.model)
+    if held := Journal(workspace.root).pick:
+        return replace(recipe, network=held.model)
     old = saved_object(workspace)
     is_kept = old and (pick is not None or old.learned.chosen > 1 or workspace.others)
     return replace(recipe, network=old.learned.backbone) if old and is_kept else recipe
