@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from coseg.tasks.align import congeal as congeal
     from coseg.tasks.distance import distance as distance
     from coseg.tasks.distance import learn_background_penalty as learn_background_penalty
+    from coseg.tasks.evaluate import ClassScore as ClassScore
     from coseg.tasks.evaluate import Evaluation as Evaluation
     from coseg.tasks.evaluate import ImageScore as ImageScore
     from coseg.tasks.evaluate import evaluate as evaluate
@@ -61,7 +62,7 @@ _NAMES = {
     "search.rank": ["Hit"],
     "tasks.align": ["Alignment", "congeal"],
     "tasks.distance": ["distance", "learn_background_penalty"],
-    "tasks.evaluate": ["Evaluation", "ImageScore", "evaluate"],
+    "tasks.evaluate": ["ClassScore", "Evaluation", "ImageScore", "evaluate"],
     "tasks.export": ["export"],
     "tasks.indexing": ["Changes"],
     "tasks.model": ["Model", "load"],

@@ -270,11 +270,13 @@ def distance(
 @command(epilog="Example: coseg evaluate out truth/")
 def evaluate(
     predicted: Annotated[Path, Argument(help="A run's folder, a folder of masks, or one mask.")],
-    truth: Annotated[Path, Argument(help="The true masks, with the same names.")],
+    truth: Annotated[
+        Path, Argument(help="True masks with the same names, a COCO file, or a data set.")
+    ],
     each: Annotated[bool, Option("--each", help="Add a row for every image.")] = False,
     as_json: opt.Json = False,
 ) -> None:
-    """Score masks against the truth: J, pixel accuracy and boundary F, in per cent."""
+    """Score masks against the truth: J, pixel accuracy, boundary F, and AP for instances."""
     evaluation = coseg.evaluate(predicted, truth)
     if as_json:
         show.say(json.dumps(asdict(evaluation), indent=1))

@@ -79,3 +79,9 @@ def tabulate(evaluation: "Evaluation", each: bool) -> None:
     if evaluation.absent_recall is not None:
         absent = len(evaluation.images) - count
         say(f"Absent recall {evaluation.absent_recall:.1f}, over {absent} without the object")
+    if evaluation.classes:
+        say(f"\n{'J':>6} {'AP':>6} {'AP50':>6} {'F1':>6} {'found':>7} {'true':>7}")
+    for c in evaluation.classes:
+        say(f"{c.j:6.1f} {c.ap:6.1f} {c.ap50:6.1f} {c.f1:6.1f} {c.found:7} {c.wanted:7}  {c.name}")
+    if evaluation.classes[1:]:
+        say(f"{'':6} {evaluation.ap:6.1f}  mean of {len(evaluation.classes)} classes")

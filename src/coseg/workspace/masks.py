@@ -114,6 +114,10 @@ class MaskStore:
         soft = soft and SoftMap(tuple(soft["box"]), _decode(base64.b64decode(soft["png"])))
         return Segmentation(shape, instances, facts["score"], _transform(facts), soft)
 
+    def fitted(self, entry: Entry, mask: Mask) -> Segmentation:
+        """An entry's instances within its mask as that is now."""
+        return Segmentation(mask.shape, self._instances(entry, mask), entry["facts"]["score"])
+
     def _instances(
         self, entry: Entry, mask: Mask, new_class: str = DEFAULT_LABEL
     ) -> tuple[Instance, ...]:
@@ -130,6 +134,8 @@ class MaskStore:
         elif listed and self._ledger.own(name):
             found = instances_of(_decode((self._ledger.root / name).read_bytes()))
         else:
+            found = split_instances(mask)
+        if any(each.shape != mask.shape for each in found):
             found = split_instances(mask)
         return conformed(_described(found, facts), mask, new_class)
 
