@@ -92,6 +92,19 @@ def scale_window(window: Window, old: Shape, new: Shape) -> Window:
     return rows, columns
 
 
+def resampled(values: Array, window: Window, shape: Shape, size: Shape) -> Array:
+    """A map that covers a picture of `shape`, resampled to `size` within one of its windows."""
+    matrix = np.zeros((2, 3))
+    for axis, span in enumerate(window):
+        cells = values.shape[axis] / shape[axis]
+        step = cells * (span.stop - span.start) / size[axis]
+        matrix[1 - axis, [1 - axis, 2]] = step, cells * span.start + (step - 1) / 2
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(
+        values.astype(np.float32), matrix, size[1::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE
+    )
+
+
 def snapped(window: Window, shape: Shape, step: int) -> Window:
     """The window with its sides moved outwards to multiples of `step`, as far as the grid goes."""
     rows, columns = (

@@ -10,7 +10,7 @@ from coseg.core.arrays import Array, Mask, Rgb, Shape
 from coseg.core.colour import to_lab
 from coseg.core.guidance import Guidance
 from coseg.core.labelling import Labelling
-from coseg.core.resize import Window, bounding_window, scale_window, shrink, window_of
+from coseg.core.resize import Window, bounding_window, resampled, scale_window, shrink, window_of
 from coseg.core.segmentation import Instance, Segmentation, union_of
 from coseg.graphcut.edges import EIGHT, contrast_edges
 from coseg.graphcut.grid import GridCut
@@ -37,7 +37,7 @@ def cut_copies(
         else:
             odds = odds + settings.class_weight * (own[copy.kind] - 0.5)
         small = shrink(image[window], _CUT_PIXELS)
-        odds = _part(odds, window, shape, small.shape)
+        odds = resampled(odds, window, shape, small.shape)
         edges = contrast_edges(
             to_lab(small), EIGHT, floor=settings.edges[0], gain=settings.edges[1]
         )
@@ -53,19 +53,6 @@ def cut_copies(
             confidence = round(copy.confidence, 4)
             instances.append(replace(new, label=classes[copy.kind], confidence=confidence))
     return tuple(instances)
-
-
-def _part(values: Array, window: Window, shape: Shape, size: Shape) -> Array:
-    """A map that covers a picture of `shape`, resampled to `size` within one of its windows."""
-    matrix = np.zeros((2, 3))
-    for axis, span in enumerate(window):
-        cells = values.shape[axis] / shape[axis]
-        step = cells * (span.stop - span.start) / size[axis]
-        matrix[1 - axis, [1 - axis, 2]] = step, cells * span.start + (step - 1) / 2
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(
-        values.astype(np.float32), matrix, size[1::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE
-    )
 
 
 def obeying(found: Segmentation, guidance: Guidance, first_class: str) -> Segmentation:

@@ -1,14 +1,16 @@
 """The last step of every method: from a mask at working size to a `Segmentation`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from coseg.core.arrays import Array, Mask
+from coseg.core.guidance import Guidance
 from coseg.core.picture import Picture
-from coseg.core.resize import Window, box_of, coverage, scale_window, whole
+from coseg.core.resize import Window, box_of, coverage, resampled, scale_window, whole, window_of
 from coseg.core.segmentation import Instance, Segmentation, SoftMap
-from coseg.outlines.instances import as_given, split_instances
+from coseg.outlines.instances import as_given, rejoined, split_instances
 from coseg.outlines.lift import lift_mask
 
 
@@ -23,6 +25,8 @@ class Outline:
     """The default is the whole picture."""
     probability: Array | None = None
     """On a coarse grid that covers the window."""
+    segments: Sequence[Array] = ()
+    """SAM's logits for each of the guidance's boxes, on grids that cover the window."""
 
 
 def full_mask(picture: Picture, outline: Outline) -> Mask:
@@ -38,13 +42,43 @@ def finish(picture: Picture, outline: Outline) -> Segmentation:
     score, soft = round(float(outline.score), 4), None
     if outline.probability is not None:
         soft = SoftMap(box_of(window), np.rint(255 * outline.probability).astype(np.uint8))
+    guidance, mask = picture.guidance, picture.guidance.enforce(mask)
+    if guidance.example is not None:
+        instances = split_instances(mask, guidance.instances)
+    elif len(guidance.frames):
+        instances = split_instances(mask, _by_box(mask, window, outline, guidance))
+    else:
+        instances = rejoined(split_instances(mask))
     instances = tuple(
         replace(each, confidence=_mean_probability(each, soft) if soft else score)
-        for each in split_instances(picture.guidance.enforce(mask), picture.guidance.instances)
+        for each in instances
     )
-    if picture.guidance.example is not None:
+    if guidance.example is not None:
         instances = as_given(instances)
     return Segmentation(picture.shape, instances, score, soft=soft)
+
+
+def _by_box(mask: Mask, window: Window, outline: Outline, guidance: Guidance) -> Array:
+    """A label image with one instance for each box.
+
+    Where boxes overlap, a pixel goes to the one that SAM gave it to, or else lies deeper in.
+    """
+    ids = np.zeros(mask.shape, np.min_scalar_type(len(guidance.frames)))
+    best = np.full(mask.shape if len(guidance.frames) > 1 else (0, 0), -np.inf, np.float32)
+    shapes = outline.segments if len(outline.segments) == len(guidance.frames) else ()
+    for number, frame in enumerate(np.rint(guidance.frames * (mask.shape[::-1] * 2)).astype(int)):
+        box = window_of(tuple(frame))
+        if not best.size:
+            ids[box] = 1
+        elif ids[box].size:
+            rows, columns = (np.abs(np.linspace(-1, 1, n, dtype="f4")) for n in ids[box].shape)
+            claim = -np.maximum(rows[:, None], columns)
+            if shapes:
+                within = window_of(tuple(frame - box_of(window)[:2] * 2))
+                claim += resampled(shapes[number], within, mask[window].shape, claim.shape)
+            ids[box][claim > best[box]] = number + 1
+            np.maximum(best[box], claim, out=best[box])
+    return ids
 
 
 def _mean_probability(instance: Instance, soft: SoftMap) -> float:

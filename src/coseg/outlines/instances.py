@@ -2,16 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import combinations
 
 import cv2
 import numpy as np
 
 from coseg.core.arrays import Array, Mask
-from coseg.core.resize import bounding_window, window_of
+from coseg.core.metrics import jaccard
+from coseg.core.resize import as_bytes, resize_mask, shrink, bounding_window, window_of
 from coseg.core.segmentation import Instance, union_of
 
 _SPECK = 0.02  # A piece below this share of the largest belongs to its nearest large neighbour.
-_MOST_PIECES = 254
+_CROWD, _LEAST_AREA, _MOST_PIECES = 30, 25, 10_000
+_GAP = 0.2  # Of the root of the smaller piece's area.
+_MOST_JOINED, _JOINING_PIXELS = 8, 40_000
 
 
 def split_instances(mask: Mask, given: Array | None = None) -> tuple[Instance, ...]:
@@ -60,14 +64,8 @@ def conformed(
 
     result = []
     for place, each in enumerate(instances, 1):
-        parts = [each, *([added[place]] if place in added else [])]
-        corners = np.array([part.box for part in parts])
-        x0, y0 = map(int, corners.min(0)[:2])
-        x1, y1 = map(int, corners.max(0)[2:])
-        pixels = np.zeros((y1 - y0, x1 - x0), bool)
-        for part in parts:
-            pixels[window_of(tuple(np.subtract(part.box, (x0, y0, x0, y0))))] |= part.crop
-        if (pixels := pixels & mask[y0:y1, x0:x1]).any():
+        masks, (x0, y0) = _side_by_side([each, *([added[place]] if place in added else [])])
+        if (pixels := masks.any(0) & mask[y0:, x0:][: masks.shape[1], : masks.shape[2]]).any():
             result.append(_reshaped(each, pixels, (x0, y0)))
     first_id = max([first_id, *(each.id + 1 for each in instances)])
     for new in _pieces(mask & ~attached, first_id):
@@ -87,6 +85,60 @@ def trimmed(instances: Sequence[Instance], mask: Mask) -> tuple[Instance, ...]:
 def _reshaped(instance: Instance, pixels: Mask, corner: tuple[int, int]) -> Instance:
     new = Instance.of(instance.id, pixels, instance.shape, corner)
     return replace(instance, box=new.box, area=new.area, packed=new.packed)
+
+
+def rejoined(pieces: Sequence[Instance]) -> tuple[Instance, ...]:
+    """Join the pieces that something thin, such as a collar or a railing, has cut apart.
+
+    Their facing edges run side by side for much of their width. Two round copies, however close,
+    come near each other only at a point.
+    """
+    pieces = list(pieces)
+    for a, b in combinations(range(min(len(pieces), _MOST_JOINED)), 2):
+        first, second = pieces[a], pieces[b]
+        size = min(first.area, second.area) ** 0.5
+        if (
+            np.maximum(first.box[:2], second.box[:2]) - np.minimum(first.box[2:], second.box[2:])
+        ).max() > _GAP * size:
+            continue
+        masks, corner = _side_by_side([first, second])
+        small = [shrink(as_bytes(each), _JOINING_PIXELS) > 127 for each in masks]
+        if _are_cut_apart(*small):
+            pieces[a] = _reshaped(first, masks[0] | masks[1], corner)
+            del pieces[b]
+            return rejoined([replace(each, id=n) for n, each in enumerate(pieces, 1)])
+    return tuple(pieces)
+
+
+def _are_cut_apart(first: Mask, second: Mask) -> bool:
+    size = min(first.sum(), second.sum()) ** 0.5
+    gaps = sum(cv2.distanceTransform((~m).view(np.uint8), cv2.DIST_L2, 5) for m in (first, second))
+    between = (gaps < gaps.min() + max(2, size / 40)) & ~(first | second)
+    if not between.any() or gaps.min() > _GAP * size:
+        return False
+    length = max(cv2.minAreaRect(np.argwhere(between).astype(np.int32))[1])
+    # Across a cut, the two together are hardly narrower than the smaller one is by itself.
+    smaller = np.argwhere(min(first, second, key=np.count_nonzero)).astype(np.int32)
+    return length > 0.7 * min(cv2.minAreaRect(smaller)[1]) and not _are_alike(first, second)
+
+
+def _are_alike(first: Mask, second: Mask) -> bool:
+    """Boxes on a shelf have parallel edges too, but are the same shape."""
+    a, b = (each[bounding_window(each)] for each in (first, second))
+    return bool(
+        np.allclose(a.shape, b.shape, rtol=0.2) and jaccard(a, resize_mask(b, a.shape)) > 0.85
+    )
+
+
+def _side_by_side(parts: Sequence[Instance]) -> tuple[Array, tuple[int, int]]:
+    """The pixels of each within the box around all, and that box's corner."""
+    corners = np.array([part.box for part in parts])
+    x0, y0 = map(int, corners.min(0)[:2])
+    x1, y1 = map(int, corners.max(0)[2:])
+    masks = np.zeros((len(parts), y1 - y0, x1 - x0), bool)
+    for mask, part in zip(masks, parts):
+        mask[window_of(tuple(np.subtract(part.box, (x0, y0, x0, y0))))] = part.crop
+    return masks, (x0, y0)
 
 
 def as_given(instances: Sequence[Instance]) -> tuple[Instance, ...]:
@@ -117,16 +169,19 @@ def _pieces(mask: Mask, first_id: int) -> Iterator[Instance]:
         return
     _, pieces, stats, centres = cv2.connectedComponentsWithStats(crop.view(np.uint8))
     left, top, width, height, area = stats[1:].T
-    large = np.argsort(-area, kind="stable")[
-        : min(np.sum(area >= _SPECK * area.max()), _MOST_PIECES)
-    ]
-    x, y = centres[1:].T[:, :, None]
-    gaps = np.hypot(
-        np.maximum(np.abs(x - left[large] - width[large] / 2) - width[large] / 2, 0),
-        np.maximum(np.abs(y - top[large] - height[large] / 2) - height[large] / 2, 0),
-    )
-    owner = large[gaps.argmin(1)]
-    owner[large] = large
+    # In a crowd, one large clump must not make specks of all the others.
+    is_crowd = np.sum(area >= _LEAST_AREA) >= _CROWD
+    least = _SPECK * (np.sort(area)[-_CROWD] if is_crowd else area.max())
+    large = np.argsort(-area, kind="stable")[: min(np.sum(area >= least), _MOST_PIECES)]
+    owner = np.arange(len(area))
+    specks = np.setdiff1d(owner, large)
+    for batch in np.array_split(specks, 1 + len(specks) * len(large) // 10**6):
+        x, y = centres[1:][batch].T[:, :, None]
+        gaps = np.hypot(
+            np.maximum(np.abs(x - left[large] - width[large] / 2) - width[large] / 2, 0),
+            np.maximum(np.abs(y - top[large] - height[large] / 2) - height[large] / 2, 0),
+        )
+        owner[batch] = large[gaps.argmin(1)]
     for number, piece in enumerate(large, first_id):
         own = owner == piece
         x0, y0 = int(left[own].min()), int(top[own].min())
