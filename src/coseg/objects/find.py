@@ -57,7 +57,7 @@ def find(
     cut = look.prepared.outline(sighting, guidance)
     mask, doubt = model.colour_signature.own_part(cut.mask, view, settings)
     score = score_of_outline(mask, sighting.scores, cut, settings) * (1 - doubt / 2)
-    return Outline(score, mask, look.window, cut.probability)
+    return Outline(score, mask, look.window, cut.probability, cut.segments)
 
 
 def find_in_tiles(

@@ -73,7 +73,8 @@ class FusedCut(ColourCut):
             mask = guidance.enforce(draft.copy())
         soft = shrink(sigmoid(-cost.clip(-9, 9)), _SOFT_CELLS)
         agreement = jaccard(resize_mask(mask, prompter.grid), shapes.logits > 0)
-        return Cut(mask, soft, shapes.quality, agreement if shapes.segments else 1.0)
+        boxed = tuple(each.logits for each in shapes.segments[: len(guidance.frames)])
+        return Cut(mask, soft, shapes.quality, agreement if shapes.segments else 1.0, boxed)
 
     def _first_shapes(
         self, prompter: Prompter, sighting: Sighting, guidance: Guidance

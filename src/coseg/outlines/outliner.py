@@ -38,6 +38,8 @@ class Cut:
     """A shape model's own estimate of the mask's IoU, if one gave an answer."""
     agreement: float = 1.0
     """From 0 to 1: how well that model agrees with the other evidence."""
+    segments: tuple[Array, ...] = ()
+    """Its logits for each of the guidance's boxes, on grids that cover the mask."""
 
     @property
     def belief(self) -> float:
