@@ -8,7 +8,7 @@ import numpy as np
 from coseg.core.arrays import Array, sigmoid
 from coseg.objects.view import View
 
-_RIDGE, _COLOUR = 0.3, 0.2
+_RIDGE, _COLOUR = 0.3, 0.1
 _ROUNDS = 2
 _UNLABELLED = 0.05
 """The weight that unlabelled pictures have as background before anything is known of them."""
@@ -23,6 +23,11 @@ class Taught:
     """(patches, classes): how much of each patch is known to be of each class."""
     is_open: Array
     """(patches, classes): whether it might be of that class all the same."""
+
+    @property
+    def silent(self) -> Array:
+        """The classes that the guidance says nothing of. For them, the picture is unlabelled."""
+        return np.asarray(self.is_open.any(0) & ~self.shares.any(0))
 
 
 def beliefs_of(weights: Array, view: View) -> Array:
@@ -46,8 +51,13 @@ def fit_classes(taught: Iterable[Taught], unlabelled: Sequence[View]) -> Array:
     others = sum((rows.T @ rows for rows in map(_rows, unlabelled)), np.zeros_like(gram))
     # However many they are, the unlabelled pictures count about as much as the guided ones.
     scale = min(2 * gram[-1, -1] / max(others[-1, -1], 1), 1)
-    weights = _solve(gram + _UNLABELLED * scale * others, sums, anchors)
-    for _ in range(_ROUNDS if unfinished else 0):
+    first = gram + _UNLABELLED * scale * others
+    doubts = [(silent, _gram(each, silent)) for each in unfinished if (silent := each.silent).any()]
+    weights = _solve(first, sums, anchors)
+    for kind in np.flatnonzero(np.any([silent for silent, _ in doubts], axis=0) & (sums[-1] > 0)):
+        own = first - (1 - _UNLABELLED) * sum(part for silent, part in doubts if silent[kind])
+        weights[:, [kind]] = _solve(own, sums[:, [kind]], anchors[:, [kind]])
+    for _ in range(_ROUNDS if unfinished or unlabelled else 0):
         filled = sums.copy()
         for each in unfinished:
             filled += _rows(each.view).T @ (_guess(weights, each.view) * each.is_open)
@@ -55,6 +65,12 @@ def fit_classes(taught: Iterable[Taught], unlabelled: Sequence[View]) -> Array:
             filled += scale * _rows(view).T @ _guess(weights, view)
         weights = _solve(gram + scale * others, filled, anchors)
     return weights
+
+
+def _gram(taught: Taught, kinds: Array) -> Array:
+    """Of the patches that might be of any of these classes."""
+    rows = _rows(taught.view)[taught.is_open[:, kinds].all(1)]
+    return rows.T @ rows
 
 
 def _guess(weights: Array, view: View) -> Array:

@@ -19,11 +19,15 @@ from coseg.objects.class_scores import Taught, beliefs_of, fit_classes
 from coseg.objects.crowd import Crowd, CrowdSettings, find_crowd, is_crowd
 from coseg.objects.crowd_training import Example, learn_crowd
 from coseg.objects.method import ObjectMethod
+from coseg.objects.view import View
 from coseg.outlines.assemble import cut_copies, obeying
 from coseg.outlines.copies import CopySettings, colour_copies, find_copies, memberships
 from coseg.outlines.fused import SamOutliner
 
 _SAMPLE, _MOST_CROWD_EXAMPLES, _SOFT_CELLS = 24, 48, 64 * 64
+_KEPT_VIEWS = 64
+# One closer look serves all classes, where the default method zooms in on its one object.
+_CLOSER, _MOST_PATCHES = 1300 / 768, 1800
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +53,8 @@ class ClassMethod:
         self._copies, self._crowds = CopySettings(), CrowdSettings()
         constants = {"copies": asdict(self._copies), "crowds": asdict(self._crowds)}
         self.settings = {**objects.settings, "method": "classes", "instances": constants}
+        self._views: dict[str, View] = {}
+        """Those that learning has seen, and cutting will need again."""
 
     def learn(
         self, pictures: Sequence[Picture], map_: Map, earlier: Earlier, rest: Rest = NO_REST
@@ -66,7 +72,12 @@ class ClassMethod:
             return Example(picture.rgb, instances, kinds, is_complete)
 
         def taught(read: Reader) -> Taught | None:
-            return self._scene(picture, names).taught() if (picture := read(None)) else None
+            if not (picture := read(None)):
+                return None
+            scene = self._scene(picture, names)
+            if len(self._views) < _KEPT_VIEWS and not _finished(picture, names)[1]:
+                self._views[picture.pixel_digest] = scene.view
+            return scene.taught()
 
         examples = [*filter(None, map_(example, rest.guided[:_MOST_CROWD_EXAMPLES]))]
         if is_crowd((each.instances for each in examples), self._crowds):
@@ -75,7 +86,8 @@ class ClassMethod:
                 backbone=backbone, ids=(1,), names=names, weights=np.zeros((0, 0)), crowd=crowd
             )
         del examples
-        views = list(map_(self._objects.view, pictures))
+        views = list(map_(self._view, pictures))
+        self._views |= {view.picture.pixel_digest: view for view in views}
         weights = fit_classes(filter(None, map_(taught, rest.guided)), views)
         return ClassObjects(backbone=backbone, ids=(1,), names=names, weights=weights)
 
@@ -101,7 +113,17 @@ class ClassMethod:
     def _scene(self, picture: Picture, names: tuple[str, ...]) -> Scene:
         outliner = self._objects.outliner
         side = outliner.shapes.selecting_side if isinstance(outliner, SamOutliner) else 0
-        return Scene(self._objects.view(picture), outliner, names, side)
+        return Scene(self._view(picture), outliner, names, side)
+
+    def _view(self, picture: Picture) -> View:
+        if known := self._views.get(picture.pixel_digest):
+            return known.showing(picture.overview)
+        constants = self._objects.constants
+        patches = min(round(_CLOSER * constants.patches), _MOST_PATCHES)
+        return View(picture.overview, self._objects.backbone, patches, constants)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {**vars(self), "_views": {}}
 
     def _large(self, learned: ClassObjects, picture: Picture) -> Segmentation:
         scene, settings = self._scene(picture, learned.names), self._copies
@@ -111,7 +133,7 @@ class ClassMethod:
         taken = np.any([np.zeros(scene.grid, bool), *(c.segment.mask for c in scene.boxed)], axis=0)
         if labelling.instances:
             taken |= touched(union_of(labelling.instances, labelling.shape), scene.grid)
-        own, patch = memberships(beliefs, settings), taken.size / len(view)
+        own, patch = memberships(beliefs, settings), taken.size / self._objects.constants.patches
         if scene.prompter:
             copies = find_copies(scene.prompter, beliefs, taken, patch, settings)
         else:

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import cv2
 import numpy as np
 
-from coseg.core.arrays import Array, Mask, Rgb, Shape
+from coseg.core.arrays import Array, Mask, Rgb
 from coseg.core.colour import to_lab
 from coseg.core.guidance import Guidance
 from coseg.core.labelling import Labelling
-from coseg.core.resize import Window, bounding_window, resampled, scale_window, shrink, window_of
+from coseg.core.resize import bounding_window, resampled, scale_window, shrink, window_of
 from coseg.core.segmentation import Instance, Segmentation, union_of
 from coseg.graphcut.edges import EIGHT, contrast_edges
 from coseg.graphcut.grid import GridCut

@@ -28,7 +28,7 @@ class CopySettings:
     """The most clicks on one piece. Each proposes three segments."""
     boxed_again: int = 3
     """So many of those are asked for again by their boxes, which gives cleaner outlines."""
-    powers: tuple[float, float, float] = (3.0, 2.0, 0.7)
+    powers: tuple[float, float, float] = (2.0, 2.0, 1.0)
     """A proposal's merit is the product of these powers of SAM's estimate of its quality, the
     share of it that is of the class, and the share of the piece that it covers."""
     least_merit: float = 0.2
@@ -38,11 +38,12 @@ class CopySettings:
     """What touches an instance and has less than this share of its area is not another one."""
     small: float = 8.0
     """An instance of this area has half the confidence, since few patches are little evidence."""
+    least_confidence: float = 0.3
     most_rounds: int = 32
     """Each asks about one piece, and gives at most one instance."""
     cap: float = 4.0
     """On SAM's logits in the cut."""
-    class_weight: float = 2.0
+    class_weight: float = 3.0
     """The log odds that the beliefs add to them."""
     edges: tuple[float, float] = (1.2, 10.0)
     """The floor and the gain of the price of outline."""
@@ -93,10 +94,8 @@ def find_copies(
         free, spent = free & ~segment.mask, spent | segment.mask
         if not any(k == kind and _is_scrap(segment.mask, s.mask, settings) for k, s in found):
             found.append((kind, segment))
-    return [
-        _rated(kind, segment, beliefs, own, patch, settings)
-        for kind, segment in _joined(prompter, found)
-    ]
+    rated = (_rated(*each, beliefs, own, patch, settings) for each in _joined(prompter, found))
+    return [each for each in rated if each.confidence >= settings.least_confidence]
 
 
 def colour_copies(
@@ -110,7 +109,7 @@ def colour_copies(
         for piece in split_instances(mask)[: settings.most_rounds]:
             segment = Segment(np.where(piece.mask, SURE, -SURE).astype(np.float32), 1.0)
             copies.append(_rated(kind, segment, beliefs, own, patch, settings))
-    return copies
+    return [each for each in copies if each.confidence >= settings.least_confidence]
 
 
 def _pieces(regions: Mask, patch: float) -> Iterator[tuple[int, Mask]]:

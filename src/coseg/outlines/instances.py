@@ -9,7 +9,7 @@ import numpy as np
 
 from coseg.core.arrays import Array, Mask
 from coseg.core.metrics import jaccard
-from coseg.core.resize import as_bytes, resize_mask, shrink, bounding_window, window_of
+from coseg.core.resize import as_bytes, bounding_window, resize_mask, shrink, window_of
 from coseg.core.segmentation import Instance, union_of
 
 _SPECK = 0.02  # A piece below this share of the largest belongs to its nearest large neighbour.
@@ -112,7 +112,9 @@ def rejoined(pieces: Sequence[Instance]) -> tuple[Instance, ...]:
 
 def _are_cut_apart(first: Mask, second: Mask) -> bool:
     size = min(first.sum(), second.sum()) ** 0.5
-    gaps = sum(cv2.distanceTransform((~m).view(np.uint8), cv2.DIST_L2, 5) for m in (first, second))
+    gaps = np.add(
+        *(cv2.distanceTransform((~m).view(np.uint8), cv2.DIST_L2, 5) for m in (first, second))
+    )
     between = (gaps < gaps.min() + max(2, size / 40)) & ~(first | second)
     if not between.any() or gaps.min() > _GAP * size:
         return False

@@ -72,8 +72,10 @@ class Names:
         matches = self._exact.get(name) or self._loose.get(name) or self._loose.get(absolute)
         if not matches and name.isdecimal():
             matches = self._loose.get(name.lstrip("0") or "0")
-        if not matches:
-            return None
+        if not matches:  # Images in memory have no names, so theirs are their numbers.
+            number = int(name) if name.isdecimal() and len(name) < 10 else len(self.sources)
+            is_unnamed = number < len(self.sources) and not self.sources[number].path
+            return number if is_unnamed else None
         if len(matches) > 1:
             both = " and ".join(self.sources[index].name for index in sorted(matches)[:2])
             raise UsageError(f"{what} matches both {both}. Give its subfolder too.")

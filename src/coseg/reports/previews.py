@@ -1,13 +1,13 @@
 """Small JPEG pictures for pages."""
 
 import colorsys
-import zlib
 
 import cv2
 import numpy as np
 
 from coseg.core.arrays import Mask, Rgb
 from coseg.core.drawing import overlay
+from coseg.core.files import digest
 from coseg.core.resize import shrink
 from coseg.core.segmentation import DEFAULT_LABEL, Segmentation
 from coseg.reading.images import encode
@@ -37,7 +37,7 @@ def instance_preview(image: Rgb, found: Segmentation, pixels: int = _PIXELS) -> 
 
 def class_colour(name: str) -> tuple[int, ...]:
     """It follows from the name alone, so that previews stay right when classes are added."""
-    code = zlib.crc32(name.encode())
+    code = int(digest(name)[:8], 16)
     hue, saturation = (0.13, 1) if name == DEFAULT_LABEL else (code / 2**32, 0.6 + code % 3 / 5)
     return tuple(round(255 * value) for value in colorsys.hsv_to_rgb(hue, saturation, 1))
 

@@ -24,6 +24,8 @@ from coseg.workspace.journal import Journal
 from coseg.workspace.object_file import ObjectFile
 from coseg.workspace.objects import earlier_learning, landmark, saved_object
 
+_ENOUGH_FINISHED = 8
+
 
 def obtain_object(
     run: Run,
@@ -96,11 +98,11 @@ def _learn_classes(run: Run, method: ClassMethod, map_: Map) -> Lesson:
     def pictures() -> tuple[list[Picture], Rest]:
         guided = [source for source in queue if source.is_guided]
         labellings = [each for source in guided if (each := guidance_of(source).labelling)]
-        # Pictures without guidance only help where the guided ones leave something open.
-        is_open = not all(each.closes(name) for each in labellings for name in method.classes)
-        plain = [source for source in queue if is_open and not source.is_guided]
-        sample = map_(lambda source: _whole(source, None), plain[: method.sample_size])
-        overviews = [picture.overview for picture in sample if picture]
+        # Pictures without guidance show what background is like, until enough finished ones do.
+        finished = sum(all(map(each.closes, method.classes)) for each in labellings)
+        plain = [s for s in queue if finished < _ENOUGH_FINISHED and not s.is_guided]
+        sample = map_(lambda s: (p := _whole(s, None)) and p.overview, plain[: method.sample_size])
+        overviews = [*filter(None, sample)]
         return overviews, Rest(guided=[partial(_whole, source) for source in guided])
 
     return learn_from(pictures, (method.classes, [s.key for s in queue]), run, method, map_, None)

@@ -68,12 +68,15 @@ def _draw(
         with Source(objects.name, objects).open() as image:
             numbers = np.unique(np.append(labels_from(image), 0), return_inverse=True)[1][:-1]
         numbers = numbers.reshape(values.shape)
+    found = []
     for value in np.unique(values).tolist():
         if value not in names and value not in (0, *_VOID):
             shown = f"colour #{value:06x}" if by == "RGB" else f"value {value}"
             raise UsageError(f"{file} holds the {shown}, which its list of classes does not name.")
-        for each in split_instances(values == value, numbers) if names.get(value) else ():
-            sheet.add(names[value], each.crop, each.box[:2])
+        if names.get(value):
+            found += [(each, names[value]) for each in split_instances(values == value, numbers)]
+    for each, label in sorted(found, key=lambda pair: pair[0].id):
+        sheet.add(label, each.crop, each.box[:2])
 
 
 def _values(file: Path, by: str) -> Array:
