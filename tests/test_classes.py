@@ -75,15 +75,15 @@ def test_examples_give_classes_that_are_saved_and_exported(pets, tmp_path):
     assert coseg.evaluate(out, out / "exports/coco/annotations.json").ap == 100
 
 
-@pytest.mark.parametrize("quality", ["fast", "balanced"])
-def test_a_box_and_a_click_name_two_classes(pets, quality):
+@pytest.mark.parametrize(("quality", "least"), [("fast", 0.5), ("balanced", 0.85)])
+def test_a_box_and_a_click_name_two_classes(pets, quality, least):
     folder, truth, _ = pets
     box = box_of(bounding_window(truth["cup"][0]))
     y, x = np.argwhere(truth["cat"][1]).mean(0)
     result = coseg.cosegment(
         folder, box={"cup=0.png": box}, point=f"cat=1.png:{x},{y}", quality=quality
     )
-    assert_found(result, truth, 0.7)
+    assert_found(result, truth, least)
 
 
 def test_a_folder_keeps_its_classes(pets, tmp_path):

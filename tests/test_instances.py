@@ -43,8 +43,9 @@ def test_a_crowd_is_counted_from_one_label_image(tmp_path):
 @pytest.mark.parametrize("names", [("", ""), ("left=", "right=")])
 def test_touching_copies_are_one_instance_for_each_box(names):
     scene = make_sample.backdrop(*make_sample.SCENES[0][:2])
-    scene, behind = make_sample.paste(scene, make_sample.cup(), (160, 170), 0.5, 0)
-    scene, front = make_sample.paste(scene, make_sample.cup(), (280, 200), 0.5, 20)
+    cat = make_sample.data.chelsea(), discs((240, 150, 140), shape=(300, 451)).astype("u1") * 255
+    scene, behind = make_sample.paste(scene, cat, (160, 170), 0.55, 0)
+    scene, front = make_sample.paste(scene, cat, (290, 200), 0.55, 20)
     wanted = [behind & ~front, front]
     assert len(split_instances(behind | front)) == 1
     corners = [",".join(map(str, box_of(bounding_window(mask)))) for mask in wanted]

@@ -104,15 +104,18 @@ class MaskStore:
 
     def read(self, entry: Entry) -> Segmentation:
         facts, name = entry["facts"], layout.instances_name(entry["image"])
-        if entry["key"] and not entry.get("shapes") and self._ledger.own(name, entry["key"]):
+        if entry["key"] and self._ledger.own(name, entry["key"]):
             ids = _decode((self._ledger.root / name).read_bytes())
-            instances, shape = _described(instances_of(ids), facts), ids.shape
+            mask = ids > 0
+            is_enough = not entry.get("shapes")
         else:
-            mask = read_mask(self._ledger.root / entry["file"])
-            instances, shape = self._instances(entry, mask), mask.shape
+            mask, is_enough = read_mask(self._ledger.root / entry["file"]), False
+        instances = (
+            _described(instances_of(ids), facts) if is_enough else self._instances(entry, mask)
+        )
         soft = entry.get("soft")
         soft = soft and SoftMap(tuple(soft["box"]), _decode(base64.b64decode(soft["png"])))
-        return Segmentation(shape, instances, facts["score"], _transform(facts), soft)
+        return Segmentation(mask.shape, instances, facts["score"], _transform(facts), soft)
 
     def fitted(self, entry: Entry, mask: Mask) -> Segmentation:
         """An entry's instances within its mask as that is now."""
