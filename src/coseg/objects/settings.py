@@ -14,6 +14,7 @@ class Settings:
     """For the look at the whole picture."""
     zoom_patches: int = 800
     """For the second look, at the object alone. 0 skips it."""
+    least_zoom_patches: int = 400
     zoom_gain: int = 4
     """That look has up to this many patches for each one of the first."""
     worth_zooming: float = 2.0
@@ -67,8 +68,10 @@ class Settings:
     """Over this range of its copies' usual similarity, a region goes from other to the object."""
     strictness: float = 0.13
     """That range rises by this much for an object whose colours are constant."""
-    likeness: tuple[float, float] = (0.3, 0.55)
+    likeness: tuple[float, float] = (0.45, 0.65)
     """The same range for the pieces that the classifier finds."""
+    lone_likeness: float = 0.7
+    """The usual similarity that is assumed for an object that was seen only once."""
     least_shared: tuple[float, float] = (0.2, 0.33)
     """How far from chance towards equal its copies must be, or a group shares nothing.
 
@@ -76,7 +79,7 @@ class Settings:
     """
     counterpart: tuple[float, float] = (0.56, 0.68)
     """Over this range of similarity with the other pictures, what adjoins an object joins it."""
-    attached: float = 0.35
+    attached: float = 0.55
     """It must be this similar to the object, unless it surrounds it as a can does its label."""
     runner_up: float = 0.3
     """Other objects are offered if they have this share of the best one's merit."""
@@ -86,6 +89,8 @@ class Settings:
     classifier_colour: float = 0.35
 
     # Guidance
+    finished_weight: int = 3
+    """A picture with a finished mask counts for so many without."""
     residual_reach: float = 2.5
     """A correction carries to patches that are similar within so many temperatures."""
     margin_of_error: float = 0.3
@@ -102,6 +107,8 @@ class Settings:
     """...and those within about this distance twice as much as the rest."""
     mend_temperatures: tuple[float, float] = (0.28, 0.6)
     """Where it corrects an object that is known, it spreads less: anywhere, and nearby."""
+    stroke_spread: tuple[float, float] = (12, 4)
+    """A stroke stands for colours within this Lab distance, as far as so many patches."""
     unstroked: tuple[float, float] = (-0.55, -0.05)
     """The first score of plain and of standing-out patches, where both kinds of stroke exist."""
 
@@ -112,6 +119,8 @@ class Settings:
     """Below this first score there is no second look."""
 
     # Look-alikes
+    clearly: float = 0.75
+    """At this score, neighbours are still separate pieces."""
     least_signature: float = 0.2
     """The share of its colours that the object must keep in all pictures to be told by them."""
     look_alike: float = 0.7

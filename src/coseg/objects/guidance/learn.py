@@ -8,15 +8,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from coseg.core.arrays import Array, sigmoid, unit
+from coseg.core.arrays import Array, unit
 from coseg.core.metrics import jaccard
 from coseg.core.workers import Map
 from coseg.objects.group import Group, Hypothesis
 from coseg.objects.guidance.hints import regress
 from coseg.objects.guidance.lessons import Lesson, labels_alone
 from coseg.objects.model import Classifier, belief_in, centred
-from coseg.objects.ridge import Labels, fit_views, rows_of
+from coseg.objects.ridge import Labels, Moments, fit_views, rows_of
 from coseg.objects.view import View
+from coseg.outlines.outliner import probability
 
 _MOST_SUPPORTS = 1000
 _SELF_TRAINING = 2
@@ -88,14 +89,16 @@ def _contest(
         return held
     pointed = np.concatenate([each.pointed for each in lessons])
     scores = np.concatenate([centred(held.classifier.scores(each.view)) for each in lessons])
-    missed = pointed @ sigmoid(-4 * scores) / (pointed.sum() + 1e-6)
+    missed = pointed @ probability(-scores) / (pointed.sum() + 1e-6)
 
     def standing_of(rival: Hypothesis) -> float:
         if rival is held:
             return standing
         support = min(rival.merit / max(held.merit, 1e-9), 1) ** settings.merit_power
-        # Any object misses an odd copy. That speaks least for a rival that is much the same thing.
-        margin = always + missed * (for_a_miss + jaccard(rival.patches, held.patches))
+        # Any object misses an odd copy, and one that is much the same thing needs only mending.
+        overlap = jaccard(rival.patches, held.patches)
+        margin = always + missed * for_a_miss + max(missed, 1 / 2) * overlap
+        margin += always * all(rival is not each for each in proposed)  # Those were found unaided.
         return agreement(rival) * support - margin / len(lessons) ** 0.5
 
     return max([held, *proposed, *_pointed_at(group, lessons, map_)], key=standing_of)
@@ -103,7 +106,7 @@ def _contest(
 
 def _pointed_at(group: Group, lessons: Sequence[Lesson], map_: Map) -> list[Hypothesis]:
     """Hypotheses that start from the guidance, and are then fitted to the other pictures alone."""
-    settings, pointing = group.settings, [each for each in lessons if each.pointed.sum() > 0.5]
+    pointing = [each for each in lessons if each.pointed.sum() > 0.5]
     if not (pointing and group.matcher):
         return []
     voters = np.array(
@@ -124,15 +127,21 @@ def _pointed_at(group: Group, lessons: Sequence[Lesson], map_: Map) -> list[Hypo
 
     found = [fitted(group.labels(prototype, similarity))]
     # Tissue and many small copies form no one region. A finished mask can teach them directly.
-    if finished := [each for each in lessons if each.known.all() and each.strength == 1]:
-        labels = [Labels(each.belief, np.ones(len(each.view))) for each in finished]
-        taught = fit_views([each.view for each in finished], labels, settings, map_)
+    if taught := finished_moments(group, lessons, map_):
         moments = taught
         for _ in range(_SELF_TRAINING):
             direct = fitted(own_labels(group, group.solved(moments, 0).scores))
             moments = taught * (direct.moments.mass / taught.mass) + direct.moments
         found.append(direct)
     return found
+
+
+def finished_moments(group: Group, lessons: Sequence[Lesson], map_: Map) -> Moments | None:
+    """The sums from the pictures whose whole masks are known."""
+    finished = [each for each in lessons if each.view.picture.guidance.example is not None]
+    views = [each.view for each in finished]
+    labels = [Labels(each.belief, np.ones(len(each.view))) for each in finished]
+    return fit_views(views, labels, group.settings, map_) if finished else None
 
 
 def own_labels(group: Group, scores: Sequence[Array]) -> list[Labels]:

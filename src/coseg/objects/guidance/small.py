@@ -81,7 +81,7 @@ class SmallCopies:
             labels[number] = Labels(np.maximum(old.belief, found), np.where(is_beside, 0, 1.0))
         classifier = fit_views(views, labels, settings, self.map).solve(settings)
         scores = [classifier.scores(view) for view in told]
-        likeness = Likeness.learn(told, scores)
+        likeness = Likeness.learn(told, scores, settings)
         return ObjectModel(id_, classifier, ColourSignature.unknown(), likeness, scale)
 
     def _labels(self, view: View) -> Labels:
@@ -103,7 +103,7 @@ class SmallCopies:
             for picture in self.guided
             for window in _windows(picture, margin=0.5)
         ]
-        patches = self.settings.zoom_patches // 2
+        patches = self.settings.least_zoom_patches
         return list(self.map(lambda crop: self.look(crop, patches), _some(crops, _MOST_VIEWS // 3)))
 
     def _tile_views(self, pictures: Sequence[Picture], scale: Scale) -> list[View]:
