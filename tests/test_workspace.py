@@ -332,7 +332,7 @@ def test_output_in_a_legacy_encoding_takes_any_name(photos, tmp_path):
     assert done.returncode == 0 and "\\u732b" in done.stdout
 
 
-@pytest.mark.parametrize("option", ["--label", "--examples", "-o"])
+@pytest.mark.parametrize("option", ["--label", "--model", "-o"])
 def test_an_option_given_twice_is_refused(photos, out, option):
     done = command("segment", photos, "-o", out, option, "a", option, "b")
     assert done.returncode == 2 and "takes one value" in done.stderr

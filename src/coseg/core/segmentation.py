@@ -199,8 +199,11 @@ def union_of(instances: Iterable[Instance], shape: Shape) -> Mask:
 
 def checked_class(name: str, origin: object) -> str:
     """A class name without stray spaces, in the one spelling that macOS and the others share."""
+    if not isinstance(name, str):
+        raise UsageError(f"{origin}: a class name must be text; got {name!r}.")
     name = unicodedata.normalize("NFC", " ".join(name.split()))
-    if not (name and name.isprintable() and len(name) <= _LONGEST_NAME):
+    letters = name.replace("\u200c", "").replace("\u200d", "")  # Persian and emoji use joiners.
+    if not (letters and letters.isprintable() and len(name) <= _LONGEST_NAME):
         raise UsageError(
             f"{origin}: {name[:40]!r} cannot be a class name. "
             f"Use 1 to {_LONGEST_NAME} printable characters."

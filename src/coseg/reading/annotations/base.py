@@ -1,5 +1,6 @@
 """What every format is read into, and the plumbing that the readers share."""
 
+import csv
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -84,7 +85,7 @@ def reading(place: object, kind: str) -> Iterator[None]:
         raise UsageError(f"{place} cannot be read as {kind}: {error} is missing.") from error
     except (
         *(OSError, ReadError, ValueError, TypeError, IndexError),
-        *(AttributeError, OverflowError, RecursionError),
+        *(AttributeError, OverflowError, RecursionError, csv.Error),
     ) as error:
         raise UsageError(f"{place} cannot be read as {kind}: {error}".rstrip(".") + ".") from error
 

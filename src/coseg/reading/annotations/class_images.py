@@ -36,9 +36,12 @@ def read_voc(folder: Path) -> DataSet:
 def read_roboflow(folder: Path) -> DataSet:
     listing = folder / ROBOFLOW_NAMES
     with reading(listing, "rows of a pixel value and a class"):
-        header, *rows = filter(None, csv.reader(read_text(listing).strip().splitlines()))
-        rows += [header] * header[0].strip().isdecimal()
-        names = {whole_number(value): checked_class(name, listing) for value, name in rows}
+        lines = [line for line in read_text(listing).splitlines() if line.strip(" ,;\t")]
+        separator = max(",;\t", key="".join(lines[:1]).count)
+        rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+        rows = rows if rows and rows[0][0].strip().isdecimal() else rows[1:]
+        names = {whole_number(value): checked_class(name, listing) for value, name, *_ in rows}
+        names[0] = "background"
     files = [file for file in find_images(folder) if file.stem.endswith("_mask")]
     return _data_set(listing, folder, names, dict.fromkeys(files), "index")
 

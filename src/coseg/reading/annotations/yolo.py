@@ -36,6 +36,8 @@ def class_list(folder: Path) -> tuple[Path, dict[int, str]] | None:
     is_inside = any(each.name in ("labels", "obj_train_data") for each in chain[:2])
     for each in chain if is_inside or (folder / "labels").is_dir() else chain[:1]:
         for file in (file for pattern in _NAME_FILES for file in sorted(each.glob(pattern))):
+            if not file.stat().st_size:
+                raise UsageError(f"{file} is empty, and should name the classes.")
             if names := _names_in(file):
                 return file, names
     return None
