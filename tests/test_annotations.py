@@ -236,7 +236,7 @@ def test_ultralytics_trains_on_the_export(exported, tmp_path, monkeypatch):
     monkeypatch.setenv("YOLO_OFFLINE", "true")
     monkeypatch.setenv("YOLO_CONFIG_DIR", os.fspath(tmp_path))
     ultralytics = pytest.importorskip("ultralytics")
-    monkeypatch.setattr(ultralytics.data.utils, "check_font", lambda *_: None)  # A download.
+    monkeypatch.setattr("ultralytics.data.utils.check_font", lambda *_: None)  # A download.
     data = shutil.copytree(exported[0] / "out/exports/yolo", tmp_path / "yolo") / "data.yaml"
     model = ultralytics.YOLO("yolo11n-seg.yaml")
     options = {"imgsz": 64, "batch": 4, "workers": 0, "plots": False, "amp": False}
