@@ -78,6 +78,9 @@ def segment(
     each: Annotated[
         bool, Option("--each", help="Take what stands out in each picture by itself.")
     ] = False,
+    by_folder: Annotated[
+        bool, Option("--by-folder", help="Each subfolder is a group, and its name is the class.")
+    ] = False,
     quality: opt.Quality = "balanced",
     model: opt.Model = None,
     device: opt.Device = "cpu",
@@ -267,11 +270,13 @@ def distance(
 @command(epilog="Example: coseg evaluate out truth/")
 def evaluate(
     predicted: Annotated[Path, Argument(help="A run's folder, a folder of masks, or one mask.")],
-    truth: Annotated[Path, Argument(help="The true masks, with the same names.")],
+    truth: Annotated[
+        Path, Argument(help="True masks with the same names, a COCO file, or a data set.")
+    ],
     each: Annotated[bool, Option("--each", help="Add a row for every image.")] = False,
     as_json: opt.Json = False,
 ) -> None:
-    """Score masks against the truth: J, pixel accuracy and boundary F, in per cent."""
+    """Score masks against the truth: J, pixel accuracy, boundary F, and AP for instances."""
     evaluation = coseg.evaluate(predicted, truth)
     if as_json:
         show.say(json.dumps(asdict(evaluation), indent=1))
@@ -282,5 +287,7 @@ def evaluate(
 def _given(arguments: dict[str, Any], *but: str) -> dict[str, Any]:
     """Options are the library's keywords. Those left out keep the library's defaults."""
     return {
-        name: value for name, value in arguments.items() if value is not None and name not in but
+        name: choices.Repeated(value) if name in ("examples", "strokes") else value
+        for name, value in arguments.items()
+        if value is not None and name not in but
     }

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from coseg.tasks.result import Result
     from coseg.tasks.search import Answer
 
+_LISTED = 12
+
 
 def say(message: str, *, error: bool = False) -> None:
     typer.echo(printable(message), err=error)
@@ -41,6 +43,10 @@ def summarise(result: "Result", output: Path, things: str = "pictures") -> None:
             f"These {things} have {result.objects} objects in common, and this is number "
             f"{result.object.chosen}. The page shows the others, which --pick N takes."
         )
+    if result.object.file.learned.classes:
+        counts = [f"{count} {name}" for name, count in result.counts.items() if count]
+        more = f", and {len(counts) - _LISTED} more classes" if counts[_LISTED:] else ""
+        say(f"Instances: {', '.join(counts[:_LISTED]) or 'none'}{more}.")
     say(
         f"Found in {sum(result.present)} of {len(result.names)} {things}. "
         f"Open {output / 'index.html'}"
@@ -73,3 +79,9 @@ def tabulate(evaluation: "Evaluation", each: bool) -> None:
     if evaluation.absent_recall is not None:
         absent = len(evaluation.images) - count
         say(f"Absent recall {evaluation.absent_recall:.1f}, over {absent} without the object")
+    if evaluation.classes:
+        say(f"\n{'J':>6} {'AP':>6} {'AP50':>6} {'F1':>6} {'found':>7} {'true':>7}")
+    for c in evaluation.classes:
+        say(f"{c.j:6.1f} {c.ap:6.1f} {c.ap50:6.1f} {c.f1:6.1f} {c.found:7} {c.wanted:7}  {c.name}")
+    if evaluation.classes[1:]:
+        say(f"{'':6} {evaluation.ap:6.1f}  mean of {len(evaluation.classes)} classes")

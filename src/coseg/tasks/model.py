@@ -18,6 +18,7 @@ from coseg.core.progress import Progress
 from coseg.core.resize import Box
 from coseg.core.segmentation import Segmentation
 from coseg.outlines.matte import soft_edge
+from coseg.reading.classes import name_guidance
 from coseg.reading.guidance import Point, attach_guidance
 from coseg.reading.sources import ImageLike, PathLike, Source
 from coseg.tasks.recipe import Recipe
@@ -45,6 +46,11 @@ class Model:
         """The class name that its instances get."""
         return self.file.label
 
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """All class names that its instances can get."""
+        return self.file.learned.classes or (self.label,)
+
     def pick(self, number: int) -> "Model":
         """The model for another of its `objects`."""
         return Model(replace(self.file, learned=self.file.learned.choosing(number)), self._recipe)
@@ -57,17 +63,21 @@ class Model:
         strokes: ImageLike | None = None,
         box: Box | Sequence[Box] | None = None,
         point: Point | Sequence[Point] | None = None,
+        label: str | None = None,
     ) -> Segmentation:
         """Find the object in a file, an RGB array or a PIL image. Threads may share a model.
 
         example, strokes, box, point: guidance for this picture alone. The model does not change.
+        label: the class that this guidance is about, if the model has several.
         """
         source = Source.of(image, "the image")
         boxes, points = (None if given is None else {0: given} for given in (box, point))
         attach_guidance([source], [example], [strokes], boxes, points)  # type: ignore[arg-type]
+        if self.file.learned.method == "classes" and source.is_guided:
+            name_guidance(source, self._class_meant(label))
         with threadpool_limits(1, "blas"):  # As in a run, so that the masks are the same.
             found = self._method.predict(self.file.learned, source.read())
-        return presented(found, source, self.label)
+        return presented(found, source, self.label, self.classes)
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write it for `coseg.load`, or for the `object` option of any command."""
@@ -77,7 +87,16 @@ class Model:
         write_atomically(path, content)
 
     def __repr__(self) -> str:
+        if self.file.learned.classes:
+            return f"<coseg model of {', '.join(map(repr, self.classes))}>"
         return f"<coseg model of {self.label!r}: number {self.chosen} of {list(self.objects)}>"
+
+    def _class_meant(self, label: str | None) -> str:
+        if label not in self.classes and (label or self.classes[1:]):
+            raise UsageError(
+                f"Say which class the guidance is about with `label=`: {', '.join(self.classes)}."
+            )
+        return label or self.classes[0]
 
     @cached_property
     def _method(self) -> Method[Any]:
@@ -119,16 +138,20 @@ def given_object(
         return None
     file = given.file if isinstance(given, Model) else read_object(Path(given))
     own = next((name for name in stored_as if stored_as[name] == file.learned.method), None)
+    if own is None and file.learned.method in ("classes", "folders"):
+        raise UsageError("That object holds classes, which only coseg segment can apply.")
     if own is None:
         raise UsageError("An object works with the command that learned it: segment or align.")
-    if method not in (None, own):
+    if method not in (None, own) and not (method == "auto" and own in ("classes", "folders")):
         raise UsageError(f"The object was learned by `method='{own}'`, not {method}.")
     return file
 
 
-def presented(found: Segmentation, source: Source, label: str) -> Segmentation:
+def presented(
+    found: Segmentation, source: Source, label: str, classes: tuple[str, ...]
+) -> Segmentation:
     """As a caller gets it: with its class name, and able to give its alpha."""
-    return replace(found.labelled(label), matte=partial(_alpha, source))
+    return replace(found.labelled(label), matte=partial(_alpha, source), classes=classes)
 
 
 def _alpha(source: Source, mask: Mask) -> Array:

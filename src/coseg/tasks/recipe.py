@@ -13,7 +13,9 @@ from coseg.core.progress import Progress
 from coseg.networks.backbone import Backbone
 from coseg.networks.hub import DINOV2, DINOV2_BASE
 from coseg.networks.loading import load_backbone, load_sam
+from coseg.objects.classes import ClassMethod
 from coseg.objects.each import EachMethod
+from coseg.objects.folders import FolderMethod
 from coseg.objects.method import ObjectMethod
 from coseg.objects.settings import QUALITIES
 from coseg.outlines.colour import ColourOutliner
@@ -31,7 +33,7 @@ _HISTOGRAM_OPTIONS = ("features", "solver", "divergence", "background_penalty")
 @dataclass(frozen=True)
 class Recipe:
     method: str = "auto"
-    """As a stored object names it: auto, each, histogram, align or entropy."""
+    """As a stored object names it: auto, each, folders, classes, histogram, align or entropy."""
     quality: choices.Quality = "balanced"
     model: PathLike | None = None
     device: str = "cpu"
@@ -60,20 +62,25 @@ class Recipe:
             raise UsageError(f"The object was learned with `features='{features}'`.")
         return replace(self, method=learned.method, features=features, network=learned.backbone)
 
-    def build(self, progress: Progress) -> Method[Any]:
+    def build(self, progress: Progress, classes: tuple[str, ...] = ()) -> Method[Any]:
+        """`classes` are those to learn, for the method that has classes."""
         match self.method:
+            case "classes":
+                return ClassMethod(self.object_method(progress), classes)
             case "histogram":
                 return self.histogram_method(progress)
             case "entropy":
                 return EntropyMethod()
             case "each":
                 return EachMethod(self.object_method(progress))
+            case "folders":
+                return FolderMethod(self.object_method(progress))
             case "align":
                 return AlignMethod(self.object_method(progress))
         return self.object_method(progress)
 
     def backbone(self, progress: Progress) -> Backbone:
-        is_base = self.quality == "best" and self.method in ("auto", "each")
+        is_base = self.quality == "best" and self.method in ("auto", "each", "folders", "classes")
         if self.network is not None:
             is_base = self.network == DINOV2_BASE.identity
         release = DINOV2_BASE if is_base else DINOV2
