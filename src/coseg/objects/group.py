@@ -71,7 +71,7 @@ class Group:
             patches = np.concatenate(self._masks(labels))
             if len(kept) < MOST_OBJECTS and all(jaccard(patches, p) < SAME_OBJECT for p in seen):
                 seen.append(patches)
-                if not kept:
+                if prototype is best and not kept:
                     vectors = self.matcher.vectors
                     labels = completed(labels, self.views, self.regions, vectors, settings)
                 new = self.fit(labels, prototype.merit if kept else best.merit, prototype)

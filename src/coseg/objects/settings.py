@@ -83,7 +83,7 @@ class Settings:
     """
     counterpart: tuple[float, float] = (0.56, 0.68)
     """Over this range of similarity with the other pictures, what adjoins an object joins it."""
-    attached: float = 0.55
+    attached: float = 0.35
     """It must be this similar to the object, unless it surrounds it as a can does its label."""
     runner_up: float = 0.3
     """Other objects are offered if they have this share of the best one's merit."""
@@ -127,7 +127,7 @@ class Settings:
     """At this score, neighbours are still separate pieces."""
     least_signature: float = 0.2
     """The share of its colours that the object must keep in all pictures to be told by them."""
-    look_alike: float = 0.7
+    look_alike: float = 0.8
     """A piece is dropped if it has less than this share of the best piece's signature."""
     look_alike_pictures: float = 0.15
     """If this share of the pictures have such pieces, touching ones are looked for too."""
