@@ -50,6 +50,8 @@ class Prototype:
     """How much a region's wholeness counts in a match with it."""
     sameness: float
     """From 0 for a kind of thing to 1 for one very object, judged by its copies' colours."""
+    area: float
+    """The median number of patches in the pictures' matches."""
 
     def labels(self, regions: Regions, similarity: Array, settings: Settings) -> Labels:
         """For the words of a picture, given its regions' similarities with the prototype."""
@@ -95,6 +97,7 @@ class Matcher:
         self.vectors = table([space.describe(each) for each in pictures])
         self._wholeness = table([each.wholeness for each in pictures])
         self._quality = table([each.quality for each in pictures])
+        self._areas = table([each.members @ each.sizes for each in pictures])
         self._within = self.vectors @ self.vectors.transpose(0, 2, 1)
 
     @property
@@ -158,7 +161,8 @@ class Matcher:
         merits = alike**2 * (self._quality[each, best] * counted).sum(1) / votes
         usual = np.median(matched[:, voters], axis=1)
         sameness = np.interp(constancy, self._settings.constant_colour, (0, 1))
-        numbers = np.column_stack([usual, alike, merits, np.full(len(usual), wholeness), sameness])
+        areas, priors = np.median(self._areas[each, best], axis=1), np.full(len(usual), wholeness)
+        numbers = np.column_stack([usual, alike, merits, priors, sameness, areas])
         return [
             (Prototype(unit(vector), *row), table)
             for vector, row, table in zip(vectors, numbers.tolist(), similarity)

@@ -66,7 +66,6 @@ def find(
     if guidance.points_at_object or is_alone:
         return Outline(score, mask, look.window, cut.probability, cut.segments)
     alike = model.likeness.confidence(sighting.scores, view, settings)
-    score *= float(np.average(alike, weights=view.covered(mask) + 1e-9)) ** (1 / 3)
     soft = cut.probability * resize(alike.reshape(view.shape), cut.probability.shape)
     return Outline(score, mask, look.window, soft)
 

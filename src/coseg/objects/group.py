@@ -63,7 +63,8 @@ class Group:
         if best.alike < chance + (always + by_luck / len(self.views)) * (1 - chance):
             return []
         found = [pair for pair in found if pair[0].merit >= settings.runner_up * best.merit]
-        found.insert(0, found.pop(self._leader(found)))
+        rival = self._very_object(found)
+        found.insert(0, found.pop(rival or self._whole(found)))
         kept: list[Hypothesis] = []
         seen: list[Mask] = []
         for prototype, similarity in found:
@@ -71,7 +72,7 @@ class Group:
             patches = np.concatenate(self._masks(labels))
             if len(kept) < MOST_OBJECTS and all(jaccard(patches, p) < SAME_OBJECT for p in seen):
                 seen.append(patches)
-                if prototype is best and not kept:
+                if not (kept or rival):
                     vectors = self.matcher.vectors
                     labels = completed(labels, self.views, self.regions, vectors, settings)
                 new = self.fit(labels, prototype.merit if kept else best.merit, prototype)
@@ -84,7 +85,7 @@ class Group:
         # The cup is offered before the coffee in it.
         return [kept[0], *sorted(kept[1:], key=is_piece)]
 
-    def _leader(self, found: Sequence[tuple[Prototype, Array]]) -> int:
+    def _very_object(self, found: Sequence[tuple[Prototype, Array]]) -> int:
         """One toy in every picture says more than some animal in each. A face is no such toy."""
         best, first = found[0][0], self._masks(self.labels(*found[0]))
         rivals = (
@@ -95,6 +96,20 @@ class Group:
             and not is_part(self._masks(self.labels(*pair)), first, self.views, self.settings)
         )
         return max(rivals, key=lambda n: found[n][0].merit * found[n][0].sameness, default=0)
+
+    def _whole(self, found: Sequence[tuple[Prototype, Array]]) -> int:
+        """The parts of one very object recur as exactly as all of it does. The largest leads."""
+        best, most = found[0][0], 1 - self.settings.may_lack
+        wholes = [
+            (each.area, number)
+            for number, (each, _) in enumerate(found)
+            if each.sameness >= most and each.merit >= most * best.merit
+        ]
+        area, number = max(wholes, default=(0, 0))
+        if most * area <= best.area:
+            return 0
+        part, whole = (np.concatenate(self._masks(self.labels(*found[n]))) for n in (0, number))
+        return number if whole[part].sum() > most * part.sum() else 0
 
     def _masks(self, labels: Sequence[Labels]) -> list[Mask]:
         return [each.inside[regions.word_of] for each, regions in zip(labels, self.regions)]

@@ -96,10 +96,10 @@ def _contest(
             return standing
         support = min(rival.merit / max(held.merit, 1e-9), 1) ** settings.merit_power
         # Any object misses an odd copy, and one that is much the same thing needs only mending.
-        overlap = jaccard(rival.patches, held.patches)
-        margin = always + missed * for_a_miss + max(missed, 1 / 2) * overlap
+        overlap, agrees = jaccard(rival.patches, held.patches), agreement(rival)
+        margin = always + missed * for_a_miss + max(missed, 1 - agrees) * overlap
         margin += always * all(rival is not each for each in proposed)  # Those were found unaided.
-        return agreement(rival) * support - margin / len(lessons) ** 0.5
+        return agrees * support - margin / len(lessons) ** 0.5
 
     return max([held, *proposed, *_pointed_at(group, lessons, map_)], key=standing_of)
 
