@@ -106,10 +106,11 @@ class Group:
             if each.sameness >= most and each.merit >= most * best.merit
         ]
         area, number = max(wholes, default=(0, 0))
-        if most * area <= best.area:
+        # In a mere pair, things may well adjoin by chance.
+        if most * area <= best.area or len(self.views) == 2:
             return 0
-        part, whole = (np.concatenate(self._masks(self.labels(*found[n]))) for n in (0, number))
-        return number if whole[part].sum() > most * part.sum() else 0
+        part, whole = (self._masks(self.labels(*found[n])) for n in (0, number))
+        return number if is_part(part, whole, self.views, self.settings) else 0
 
     def _masks(self, labels: Sequence[Labels]) -> list[Mask]:
         return [each.inside[regions.word_of] for each, regions in zip(labels, self.regions)]
