@@ -1,6 +1,9 @@
 """J of the default method: alone, guided, and with its parts taken out."""
 
+import os
+import tempfile
 from dataclasses import replace
+from pathlib import Path
 from unittest import mock
 
 import cv2
@@ -9,39 +12,68 @@ from PIL import Image
 
 import coseg
 from benchmarks.common import beside, groups, header, images, in_parallel, rgb, row, score, truth
-from coseg.core.files import digest
-from coseg.networks.dinov2 import Dinov2
-from coseg.objects import learn
+from benchmarks.fresh import make_groups
 from coseg.objects.settings import QUALITIES
 
-SETS = ("icoseg", "pascal", "decoys", "pairs")
+SETS = ("icoseg", "pascal", "coco", "fss1000", "decoys", "lookalikes", "pairs")
+WITHOUT = {
+    "the second look": {"zoom_patches": 0},
+    "the prior for whole objects": {"wholeness": 0},
+    "colour in matches": {"match_colour": 1e-3},
+    "removing position from features": {"position_axes": 0},
+    "completing an object with what adjoins it": {"counterpart": (2, 3)},
+    "telling one very object from a kind": {"constant_colour": (2, 3)},
+    "the colour test for look-alikes": {"look_alike": 0},
+}
 
 
-def measure(sets, *, example=False, **options):
-    """Mean J over groups, and the per cent of empty masks without and with the object."""
+def measure(sets, *, examples=0, **options):
+    """Each group's J, and the per cent of empty masks without and with the object."""
     means, empty = [], {False: [], True: []}
     for paths in sets:
-        examples = {0: beside(paths[0], "masks")} if example else None
-        result = coseg.cosegment(paths, examples=examples, **options)
+        by_area = sorted(paths, key=lambda path: truth(path).mean())
+        given = by_area[len(paths) // 2 - examples // 2 :][:examples]
+        masks = {path.name: beside(path, "masks") for path in given}
+        result = coseg.cosegment(paths, examples=masks or None, **options)
         scores = []
-        for path, mask in list(zip(paths, result.masks))[example:]:
-            present = truth(path).any()
-            empty[present].append(not mask.any())
-            scores += [score(mask, path)] * int(present)
+        for path, mask in zip(paths, result.masks):
+            if path not in given:
+                present = truth(path).any()
+                empty[present].append(not mask.any())
+                scores += [score(mask, path)] * int(present)
         means.append(np.mean(scores))
-    return float(np.mean(means)), *(
-        100 * np.mean(empty[key]) if empty[key] else "" for key in empty
-    )
+    return np.array(means), *(100 * np.mean(empty[key]) if empty[key] else "" for key in empty)
 
 
-def unguided(data, names=SETS, **options):
-    header("Set", "J", "Absent recall %", "Wrongly absent %")
-    for name in names:
-        row(name, *measure(groups(data / name), **options))
+def table(folders, **options):
+    header("Set", "J", "Even groups", "Odd groups", "Absent recall %", "Wrongly absent %")
+    for folder in folders:
+        means, *empty = measure(groups(folder), **options)
+        row(folder.name, means.mean(), means[::2].mean(), means[1::2].mean(), *empty)
+
+
+def unguided(data):
+    table(data / name for name in SETS)
+
+
+def best(data):
+    table([data / "coco"], quality="best")
+
+
+def fresh(data):
+    """Groups like `decoys`, from a seed that no setting was chosen with."""
+    with tempfile.TemporaryDirectory() as scratch:
+        make_groups(data, folder := Path(scratch, "fresh"), seed=2027)
+        table([folder])
 
 
 def with_example(data):
-    unguided(data, SETS[:3], example=True)
+    """The example is the picture whose object has the median area."""
+    table((data / name for name in ("coco", "specimens", "tiny", "lookalikes")), examples=1)
+
+
+def with_examples(data):
+    table([data / "coco"], examples=5)
 
 
 def strokes(data):
@@ -59,36 +91,15 @@ def strokes(data):
 
 
 def parts(data):
-    """On the first 10 images of each group. Rows after the second also lack the second look."""
-    sets = [[paths[:10] for paths in groups(data / name)] for name in SETS]
-    default, cache, describe = QUALITIES["balanced"], {}, Dinov2.describe
-    glance = replace(default, zoom_patches=0)
-
-    def remembered(backbone, image, count):
-        key = digest(image.tobytes()), count
-        return (
-            cache[key] if key in cache else cache.setdefault(key, describe(backbone, image, count))
-        )
-
-    def show(label, settings):
-        with mock.patch.dict(QUALITIES, balanced=settings):
-            row(label, *(measure(each)[0] for each in sets))
-
-    header("", *SETS)
-    show("Default", default)
-    with mock.patch.object(Dinov2, "describe", remembered):
-        show("One look only", glance)
-        show("... without commonness", replace(glance, common_share=-1))
-        show(
-            "... without colour in matches",
-            replace(glance, match_colour=0, chance=0.2, least_shared=0.25),
-        )
-        show("... without objectness from the group", replace(glance, group_objectness=0))
-        show("... without self-training", replace(glance, rounds=1))
-        show("... without the look-alike test", replace(glance, look_alike=0))
-        show("... without allowing for spill", replace(glance, spill=(0, 0, 0), flat_colour=1e-3))
-        show("... without parting touching look-alikes", replace(glance, look_alike_pictures=9))
-        show("... without discounting what few share", replace(glance, usual_gap=9))
-        with mock.patch.object(learn, "split", lambda *_: None):
-            # The changed constant has no effect here, and keeps cached proposals from answering.
-            show("... without dividing into things", replace(glance, zoom_gain=0))
+    """On the first 10 pictures of each odd group."""
+    names = ("icoseg", "coco", "decoys", "lookalikes", "pairs")
+    sets = [[paths[:10] for paths in groups(data / name)[1::2]] for name in names]
+    header("", *names)
+    with tempfile.TemporaryDirectory() as cache:
+        for part, changes in {"": {}, **WITHOUT}.items():
+            with (
+                mock.patch.dict(os.environ, COSEG_CACHE_DIR=cache, COSEG_CACHE_MB="4000"),
+                mock.patch.dict(QUALITIES, balanced=replace(QUALITIES["balanced"], **changes)),
+            ):
+                label = f"Without {part}" if part else "Default"
+                row(label, *(measure(each)[0].mean() for each in sets))

@@ -46,7 +46,7 @@ def qualities(data):
     header("--quality", "J", "Seconds for 100 images", "Times faster than cv2.grabCut")
     for quality in ("fast", "balanced", "best"):
         seconds = time_command("segment", *hundred(data), "--quality", quality)
-        found = measure([paths[:10] for paths in sets], quality=quality)[0]
+        found = measure([paths[:10] for paths in sets], quality=quality)[0].mean()
         row(quality, found, seconds, 100 * yardstick / seconds)
 
 
