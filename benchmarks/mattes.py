@@ -10,7 +10,7 @@ import coseg
 from benchmarks.common import beside, header, images, rgb, row, truth
 from coseg.core.arrays import Mask
 from coseg.core.resize import bounding_window
-from coseg.outlines.matte import closed_form, soft_edge
+from coseg.outlines.matte.edge import closed_form, soft_edge
 
 _MATTES = {"coseg": soft_edge, "pymatting's closed form": closed_form}
 

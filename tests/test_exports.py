@@ -17,7 +17,7 @@ from coseg.core.metrics import boundary_f, jaccard
 from coseg.core.resize import resize_mask
 from coseg.exports.outlines import run_lengths
 from coseg.outlines.lift import lift_mask
-from coseg.outlines.matte import closed_form, soft_edge
+from coseg.outlines.matte.edge import closed_form, soft_edge
 
 Y, X = np.indices((240, 320))
 RING = (np.hypot(X - 90, Y - 120) < 70) & (np.hypot(X - 100, Y - 110) > 25)

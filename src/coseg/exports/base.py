@@ -9,7 +9,7 @@ from coseg.core.arrays import Mask
 from coseg.core.segmentation import Instance, Segmentation
 from coseg.exports.options import ExportOptions
 from coseg.outlines.instances import conformed, split_instances
-from coseg.outlines.matte import grown
+from coseg.outlines.matte.edge import grown
 from coseg.reading import images
 from coseg.reading.originals import Original
 from coseg.reading.sources import Source

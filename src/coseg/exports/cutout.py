@@ -11,7 +11,7 @@ from coseg.core.segmentation import Segmentation
 from coseg.exports.base import Format, ReadOriginal
 from coseg.exports.framing import framed
 from coseg.exports.options import ExportOptions
-from coseg.outlines.matte import closed_form, soft_edge, with_alpha
+from coseg.outlines.matte.edge import closed_form, soft_edge, with_alpha
 from coseg.reading.originals import upright_copy, upright_name
 from coseg.reading.sources import Source
 

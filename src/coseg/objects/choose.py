@@ -10,7 +10,7 @@ from coseg.core.arrays import Mask
 from coseg.core.method import Earlier, Landmark
 from coseg.core.metrics import jaccard
 from coseg.core.workers import Map
-from coseg.objects.group import SAME_OBJECT, Group, Hypothesis
+from coseg.objects.group import Group, Hypothesis
 from coseg.objects.guidance.learn import corrected, finished_moments, follow_guidance, own_labels
 from coseg.objects.guidance.lessons import Lesson
 from coseg.objects.likeness import Likeness
@@ -40,9 +40,10 @@ def choose_objects(
     A guided object takes the place, and so the number, of the proposal that it refines.
     """
     candidates, meant = [_Candidate(each) for each in proposed], 0
+    same = group.settings.same_object
     if picked := earlier.picked:
         scores = [Classifier(picked.weights, picked.bias).scores(view) for view in group.views]
-        if (meant := _place_of(np.concatenate(scores) > 0, candidates)) == len(candidates):
+        if (meant := _place_of(np.concatenate(scores) > 0, candidates, same)) == len(candidates):
             merit = proposed[0].merit if proposed else 1.0
             candidates.append(_Candidate(group.fit(own_labels(group, scores), merit)))
         candidates[meant].id = picked.id
@@ -52,7 +53,7 @@ def choose_objects(
         if taught := list(filter(None, (finished_moments(group, lessons, map_), overflow))):
             moments = held.moments + total(taught) * group.settings.finished_weight
             held = group.solved(moments, held.merit)
-        if (place := _place_of(held.patches, candidates)) == len(candidates):
+        if (place := _place_of(held.patches, candidates, same)) == len(candidates):
             candidates.append(_Candidate(held))
         held = replace(held, classifier=corrected(group, held, lessons, map_))
         candidates[place] = replace(candidates[place], hypothesis=held, lessons=lessons)
@@ -80,10 +81,10 @@ def _model(group: Group, id_: int, candidate: _Candidate) -> ObjectModel:
     )
 
 
-def _place_of(patches: Mask, candidates: Sequence[_Candidate]) -> int:
+def _place_of(patches: Mask, candidates: Sequence[_Candidate], least: float) -> int:
     """That of the candidate that is the same object, or else the end of the list."""
     overlaps = [jaccard(patches, each.hypothesis.patches) for each in candidates]
-    return int(np.argmax(overlaps)) if max(overlaps, default=0) >= SAME_OBJECT else len(overlaps)
+    return int(np.argmax(overlaps)) if max(overlaps, default=0) >= least else len(overlaps)
 
 
 def _numbers(
@@ -98,7 +99,7 @@ def _numbers(
             (jaccard(patches, c.hypothesis.patches), n, old.id) for n, c in enumerate(candidates)
         ]
     for overlap, place, id_ in sorted(pairs, key=lambda pair: -pair[0]):
-        if overlap >= SAME_OBJECT and ids[place] is None and id_ not in ids:
+        if overlap >= group.settings.same_object and ids[place] is None and id_ not in ids:
             ids[place] = id_
     used = {*ids, *(each.id for each in known)} if any(ids) else set()
     free = (number for number in count(1) if number not in used)

@@ -25,6 +25,7 @@ from coseg.objects.guidance.lessons import labels_alone
 from coseg.objects.guidance.small import SmallCopies
 from coseg.objects.looks import Looks
 from coseg.objects.model import ObjectModel, SharedObjects, centred
+from coseg.objects.proposals import propose
 from coseg.objects.rest import with_the_rest
 from coseg.objects.ridge import Moments, fit_views, total
 from coseg.objects.settings import Settings
@@ -122,7 +123,7 @@ class ObjectMethod:
                 position_axes(self.backbone, count) if count else np.zeros((0, self.backbone.width))
             )
             group = Group(plain, axes, self.constants, map_)
-            self._known = key, group, with_the_rest(group, group.propose(), rest, self.backbone)
+            self._known = key, group, with_the_rest(group, propose(group), rest, self.backbone)
         return self._known[1:]
 
     def _small_object(

@@ -56,6 +56,8 @@ class Settings:
 
     Among few pictures, deep features alone find chance matches.
     """
+    many: int = 16
+    """Beyond so many pictures, that weight falls no further."""
     constant_colour: tuple[float, float] = (0.3, 0.6)
     """Over this range of colour similarity between copies, a kind becomes one very object."""
     part_of: float = 0.65
@@ -85,6 +87,8 @@ class Settings:
     """Over this range of similarity with the other pictures, what adjoins an object joins it."""
     attached: float = 0.35
     """It must be this similar to the object, unless it surrounds it as a can does its label."""
+    same_object: float = 0.5
+    """Hypotheses whose patches overlap this much are one object, and share its number."""
     runner_up: float = 0.3
     """Other objects are offered if they have this share of the best one's merit."""
 

@@ -30,10 +30,6 @@ def encode_mask(mask: Mask) -> bytes:
     return encode(as_bytes(mask), ".png")
 
 
-def decode_mask(png: bytes) -> Mask:
-    return np.asarray(cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_GRAYSCALE)) > 0
-
-
 def read_mask(path: Path) -> Mask:
     with opened(path) as image:
         return mask_from(image)

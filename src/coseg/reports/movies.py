@@ -11,7 +11,7 @@ import numpy as np
 from coseg.core.arrays import Mask, Rgb, Shape
 from coseg.core.drawing import overlay
 from coseg.core.resize import resize, scaled_shape
-from coseg.outlines.matte import soft_edge, with_alpha
+from coseg.outlines.matte.edge import soft_edge, with_alpha
 from coseg.reading.video import ONE_THREAD, av
 
 _CLOCK = Fraction(1, 90_000)

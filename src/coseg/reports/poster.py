@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 from coseg.core.arrays import Mask, Rgb
 from coseg.core.resize import bounding_window, resize_mask, shrink
 from coseg.core.segmentation import Segmentation
-from coseg.outlines.matte import soft_edge, with_alpha
+from coseg.outlines.matte.edge import soft_edge, with_alpha
 from coseg.reading.sources import Source
 
 _CELL, _THUMBNAIL, _GAP = 360, (200, 112), 28

@@ -8,7 +8,7 @@ from coseg.core.choices import check_choice
 from coseg.core.errors import UsageError
 from coseg.core.method import NO_PICK
 from coseg.core.segmentation import DEFAULT_LABEL
-from coseg.objects.crowd import CrowdSettings, is_crowd
+from coseg.objects.crowd.find import CrowdSettings, is_crowd
 from coseg.reading.classes import NamedGuidance, given_instances
 from coseg.reading.guidance import guidance_of
 from coseg.reading.sources import PathLike

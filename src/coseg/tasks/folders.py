@@ -10,7 +10,7 @@ from coseg.core.workers import Map
 from coseg.objects.folders import FolderMethod, FolderObjects, folder_of
 from coseg.objects.model import SharedObjects
 from coseg.reading.sources import Source, natural_key
-from coseg.tasks.run import Lesson, Run
+from coseg.tasks.run import Adopted, Run
 from coseg.tasks.sample import Sample, in_content_order
 from coseg.workspace.objects import saved_object
 
@@ -23,7 +23,7 @@ def subfolders(sources: Sequence[Source]) -> dict[str, list[Source]]:
     return {name: groups[name] for name in sorted(groups, key=natural_key)}
 
 
-def learn_folders(run: Run, method: FolderMethod, map_: Map) -> Lesson:
+def learn_folders(run: Run, method: FolderMethod, map_: Map) -> Adopted:
     saved = run.workspace and saved_object(run.workspace)
     backbone, own = str(method.settings["model"]), set(run.sources)
     old = saved.learned if saved and saved.learned.backbone == backbone else None
@@ -51,4 +51,4 @@ def learn_folders(run: Run, method: FolderMethod, map_: Map) -> Lesson:
         )
     ids = (1,) if len(empty) < len(groups) else ()
     keys = {name: keys.get(name, "") for name in groups}
-    return Lesson(FolderObjects(backbone=backbone, ids=ids, groups=groups, keys=keys))
+    return Adopted(FolderObjects(backbone=backbone, ids=ids, groups=groups, keys=keys))

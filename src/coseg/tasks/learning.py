@@ -12,13 +12,13 @@ from coseg.core.files import code_digest, digest
 from coseg.core.method import Earlier, Landmark, Learned, Method, Rest
 from coseg.core.picture import Picture
 from coseg.core.workers import Map
-from coseg.objects.classes import ClassMethod
+from coseg.objects.classes.method import ClassMethod
 from coseg.objects.folders import FolderMethod
 from coseg.reading.guidance import guidance_of
 from coseg.reading.sources import Source
 from coseg.tasks.folders import learn_folders
 from coseg.tasks.recipe import Recipe
-from coseg.tasks.run import Lesson, Run
+from coseg.tasks.run import Adopted, Run
 from coseg.tasks.sample import in_content_order
 from coseg.workspace.journal import Journal
 from coseg.workspace.object_file import ObjectFile
@@ -33,7 +33,7 @@ def obtain_object(
     map_: Map,
     given: ObjectFile | None = None,
     pick: int | None = None,
-) -> Lesson:
+) -> Adopted:
     """A run on part of a folder's pictures keeps the folder's object, unless it brings guidance."""
     workspace = run.workspace
     if not method.sample_size:
@@ -66,16 +66,16 @@ def keeping_picks(recipe: Recipe, run: Run, pick: int | None = None) -> Recipe:
     return replace(recipe, network=old.learned.backbone) if old and is_kept else recipe
 
 
-def applied(given: ObjectFile, method: Method[Any], pick: int | None) -> Lesson:
+def applied(given: ObjectFile, method: Method[Any], pick: int | None) -> Adopted:
     method.check(given.learned)
     if pick is None:
-        return Lesson(given.learned, label=given.label)
-    return Lesson(
+        return Adopted(given.learned, label=given.label)
+    return Adopted(
         given.learned.choosing(pick), picked=landmark(given.learned, pick), label=given.label
     )
 
 
-def learn_from_sample(run: Run, method: Method[Any], map_: Map, pick: int | None = None) -> Lesson:
+def learn_from_sample(run: Run, method: Method[Any], map_: Map, pick: int | None = None) -> Adopted:
     # Copies, since the editor may change their guidance meanwhile.
     queue = [copy(source) for source in in_content_order(run.pictures, map_)]
 
@@ -92,7 +92,7 @@ def learn_from_sample(run: Run, method: Method[Any], map_: Map, pick: int | None
     return learn_from(pictures, [source.key for source in queue], run, method, map_, pick)
 
 
-def _learn_classes(run: Run, method: ClassMethod, map_: Map) -> Lesson:
+def _learn_classes(run: Run, method: ClassMethod, map_: Map) -> Adopted:
     queue = in_content_order(run.pictures, map_)
 
     def pictures() -> tuple[list[Picture], Rest]:
@@ -121,7 +121,7 @@ def learn_from(
     method: Method[Any],
     map_: Map,
     pick: int | None,
-) -> Lesson:
+) -> Adopted:
     """`inputs` identifies the pictures. They are not read if the folder has their object."""
 
     @cache
@@ -142,7 +142,7 @@ def learn_from(
         if picked is None:
             first = learn(Earlier(known))
             if not (picked := landmark(first, pick)):
-                return Lesson(first)
+                return Adopted(first)
             known = first.landmarks
         earlier = Earlier(known, picked, is_firm=True)
 
@@ -150,7 +150,7 @@ def learn_from(
     key = digest(code_digest(), method.settings, inputs, choice)
     saved = run.workspace and saved_object(run.workspace, key)
     learned = saved.learned if saved else learn(earlier)
-    return Lesson(learned, key, None if pick is None else earlier.picked)
+    return Adopted(learned, key, None if pick is None else earlier.picked)
 
 
 def _numbered(pick: int, objects: Sequence[Landmark | None]) -> Landmark | None:

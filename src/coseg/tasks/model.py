@@ -17,7 +17,7 @@ from coseg.core.method import Method
 from coseg.core.progress import Progress
 from coseg.core.resize import Box
 from coseg.core.segmentation import Segmentation
-from coseg.outlines.matte import soft_edge
+from coseg.outlines.matte.edge import soft_edge
 from coseg.reading.classes import name_guidance
 from coseg.reading.guidance import Point, attach_guidance
 from coseg.reading.sources import ImageLike, PathLike, Source

@@ -13,7 +13,7 @@ from coseg.core.progress import Progress
 from coseg.networks.backbone import Backbone
 from coseg.networks.hub import DINOV2, DINOV2_BASE
 from coseg.networks.loading import load_backbone, load_sam
-from coseg.objects.classes import ClassMethod
+from coseg.objects.classes.method import ClassMethod
 from coseg.objects.each import EachMethod
 from coseg.objects.folders import FolderMethod
 from coseg.objects.method import ObjectMethod

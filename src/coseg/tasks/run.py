@@ -34,7 +34,7 @@ from coseg.workspace.state import Command
 
 
 @dataclass(frozen=True)
-class Lesson:
+class Adopted:
     """An object, and how the run came by it."""
 
     learned: Learned
@@ -141,7 +141,7 @@ class Run:
 
     def begin(
         self,
-        lesson: Lesson,
+        lesson: Adopted,
         recipe: Recipe,
         settings: Mapping[str, object],
         only: Sequence[Source] | None = None,

@@ -14,14 +14,14 @@ from coseg.core.arrays import Array
 from coseg.core.colour import BINS
 from coseg.core.method import Learned
 from coseg.core.segmentation import checked_class
-from coseg.objects.classes import ClassObjects
-from coseg.objects.crowd import Crowd
+from coseg.objects.classes.method import ClassObjects
+from coseg.objects.crowd.find import Crowd
+from coseg.objects.crowd.perceptron import Perceptron
 from coseg.objects.each import NothingShared
 from coseg.objects.folders import FolderObjects
 from coseg.objects.likeness import Likeness
 from coseg.objects.lookalikes import ColourSignature
 from coseg.objects.model import Classifier, ObjectModel, SharedObjects
-from coseg.objects.perceptron import Perceptron
 from coseg.objects.tiles import Scale
 from coseg.papers.moore2008.method import CongealedStack
 from coseg.papers.rother2006.method import CommonHistogram

@@ -15,8 +15,8 @@ from coseg.core.resize import resize, resize_mask, scaled_shape
 from coseg.core.segmentation import Instance
 from coseg.graphcut.edges import EIGHT, contrast_edges
 from coseg.graphcut.grid import GridCut
-from coseg.objects.filters import REACH, WIDTH, filter_bank, levelled
-from coseg.objects.perceptron import Perceptron
+from coseg.objects.crowd.filters import REACH, WIDTH, filter_bank, levelled
+from coseg.objects.crowd.perceptron import Perceptron
 from coseg.outlines.instances import instances_of, nearest_labels
 from coseg.outlines.watershed import hills
 

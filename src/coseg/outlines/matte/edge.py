@@ -8,9 +8,9 @@ import numpy as np
 from coseg.core.arrays import Array, Mask
 from coseg.core.errors import missing_extra
 from coseg.core.resize import as_bytes, bounding_window, resize, scaled_shape, signed_distance
-from coseg.outlines.matte_crisp import paint_crisp
-from coseg.outlines.matte_fur import paint_fur
-from coseg.outlines.matte_settings import SETTINGS, MatteSettings
+from coseg.outlines.matte.crisp import paint_crisp
+from coseg.outlines.matte.fur import paint_fur
+from coseg.outlines.matte.settings import SETTINGS, MatteSettings
 
 _MATTING_PIXELS = 1_500_000
 

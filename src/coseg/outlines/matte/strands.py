@@ -5,8 +5,8 @@ import numpy as np
 
 from coseg.core.arrays import Array
 from coseg.core.kernel import kernel
-from coseg.outlines.matte_colours import CELL, alpha_slope, cell_shape, local_colours
-from coseg.outlines.matte_settings import MatteSettings
+from coseg.outlines.matte.colours import CELL, alpha_slope, cell_shape, local_colours
+from coseg.outlines.matte.settings import MatteSettings
 
 _TANGENT_BLUR = 3.0
 _POOL = 8.0

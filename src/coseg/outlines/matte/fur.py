@@ -6,10 +6,10 @@ import numpy as np
 from coseg.core.arrays import Array, Mask
 from coseg.core.kernel import kernel
 from coseg.core.resize import Window, as_bytes, bounding_window, signed_distance
-from coseg.outlines.matte_colours import CELL, alpha_posterior, alpha_slope, local_colours
-from coseg.outlines.matte_laplacian import smooth_alpha
-from coseg.outlines.matte_settings import MatteSettings
-from coseg.outlines.matte_strands import fur_score, points_of
+from coseg.outlines.matte.colours import CELL, alpha_posterior, alpha_slope, local_colours
+from coseg.outlines.matte.laplacian import smooth_alpha
+from coseg.outlines.matte.settings import MatteSettings
+from coseg.outlines.matte.strands import fur_score, points_of
 
 _LEAST_VARIANCE = 0.01  # Of alpha. No colour is surer than this.
 _FAINT = 0.03  # Less alpha is noise, and would show as haze.

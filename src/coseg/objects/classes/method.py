@@ -14,10 +14,10 @@ from coseg.core.picture import Picture
 from coseg.core.resize import box_of, shrink, touched, whole
 from coseg.core.segmentation import DEFAULT_LABEL, Instance, Segmentation, SoftMap, union_of
 from coseg.core.workers import Map
-from coseg.objects.class_hints import Scene
-from coseg.objects.class_scores import Taught, beliefs_of, fit_classes
-from coseg.objects.crowd import Crowd, CrowdSettings, find_crowd, is_crowd
-from coseg.objects.crowd_training import Example, learn_crowd
+from coseg.objects.classes.hints import Scene
+from coseg.objects.classes.scores import Taught, beliefs_of, fit_classes
+from coseg.objects.crowd.find import Crowd, CrowdSettings, find_crowd, is_crowd
+from coseg.objects.crowd.training import Example, learn_crowd
 from coseg.objects.method import ObjectMethod
 from coseg.objects.view import View
 from coseg.outlines.assemble import cut_copies, obeying

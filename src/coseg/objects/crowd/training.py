@@ -9,9 +9,9 @@ import numpy as np
 from coseg.core.arrays import Array, Rgb
 from coseg.core.resize import resize
 from coseg.core.segmentation import Instance
-from coseg.objects.crowd import Crowd, CrowdSettings, typical_size
-from coseg.objects.filters import WIDTH, filter_bank, levelled
-from coseg.objects.perceptron import Perceptron
+from coseg.objects.crowd.filters import WIDTH, filter_bank, levelled
+from coseg.objects.crowd.find import Crowd, CrowdSettings, typical_size
+from coseg.objects.crowd.perceptron import Perceptron
 
 _CROP = 288
 _DEPTH_WEIGHT = 4

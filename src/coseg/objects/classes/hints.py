@@ -11,7 +11,7 @@ from coseg.core.guidance import BACKGROUND, Guidance
 from coseg.core.labelling import Labelling
 from coseg.core.resize import Box, touched
 from coseg.core.segmentation import union_of
-from coseg.objects.class_scores import Taught
+from coseg.objects.classes.scores import Taught
 from coseg.objects.view import View
 from coseg.outlines.copies import Copy
 from coseg.outlines.fused import SamOutliner

@@ -6,7 +6,7 @@ import numpy as np
 from coseg.core.arrays import Array, Mask
 from coseg.core.kernel import kernel
 from coseg.core.resize import Window, as_bytes
-from coseg.outlines.matte_settings import MatteSettings
+from coseg.outlines.matte.settings import MatteSettings
 
 _SAMPLES = 4  # On each side of a pixel, in each direction.
 _LEAST_RANGE = 32  # Of the blurred mask. Less is a speck or a pinhole, and may fade.

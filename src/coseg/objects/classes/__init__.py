@@ -1,0 +1,1 @@
+"""Several named classes in one model, with their instances."""

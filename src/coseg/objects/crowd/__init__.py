@@ -1,0 +1,1 @@
+"""Many small copies, found by their pixels."""

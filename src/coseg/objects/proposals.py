@@ -1,0 +1,103 @@
+"""The objects that a group offers unaided, and which of them leads."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from coseg.core.arrays import Array, Mask
+from coseg.core.metrics import jaccard
+from coseg.objects.discovery import Prototype
+from coseg.objects.extent import completed, is_part
+from coseg.objects.group import Group, Hypothesis
+from coseg.objects.ridge import Labels
+
+MOST_OBJECTS = 4
+
+Match = tuple[Prototype, Array]
+"""A prototype, and the similarities of all regions to it."""
+
+
+def propose(group: Group) -> list[Hypothesis]:
+    """The best first. There are none if the pictures share nothing."""
+    settings, matcher = group.settings, group.matcher
+    if matcher is None:
+        return _standing_out(group)
+    found, chance = matcher.discover(), matcher.chance
+    best = found[0][0]
+    always, by_luck = settings.least_shared
+    if best.alike < chance + (always + by_luck / len(group.views)) * (1 - chance):
+        return []
+    found = [pair for pair in found if pair[0].merit >= settings.runner_up * best.merit]
+    rival = _very_object(group, found)
+    leader = found.pop(rival or _whole(group, found))
+    labels = group.labels(*leader)
+    seen = [np.concatenate(_masks(group, labels))]
+    if not rival:
+        labels = completed(labels, group.views, group.regions, matcher.vectors, settings)
+    kept = [group.fit(labels, best.merit, leader[0])]
+    for prototype, similarity in found:
+        if len(kept) == MOST_OBJECTS:
+            break
+        labels = group.labels(prototype, similarity)
+        patches = np.concatenate(_masks(group, labels))
+        if all(jaccard(patches, each) < settings.same_object for each in seen):
+            seen.append(patches)
+            new = group.fit(labels, prototype.merit, prototype)
+            if all(jaccard(new.patches, old.patches) < settings.same_object for old in kept):
+                kept.append(new)
+
+    def is_piece(part: Hypothesis) -> bool:
+        held = [(part.patches & each.patches).sum() for each in kept[1:] if each is not part]
+        return max(held, default=0) > (1 - settings.may_lack) * part.patches.sum()
+
+    # The cup is offered before the coffee in it.
+    return [kept[0], *sorted(kept[1:], key=is_piece)]
+
+
+def _standing_out(group: Group) -> list[Hypothesis]:
+    """In a lone picture: the region that best covers what draws attention."""
+    (view,), (regions,) = group.views, group.regions
+    if (view.picture.rgb == view.picture.rgb[0, 0]).all():
+        return []
+    words = regions.objectness[: len(regions.sizes)] * regions.sizes
+    inside, areas = regions.members @ words, regions.members @ regions.sizes
+    merits = regions.isolation * inside / (areas + words.sum() - inside + 1e-6)
+    belief = regions.blend(merits, group.settings.softness)
+    return [group.fit([Labels(belief, np.ones_like(belief))], 1.0)]
+
+
+def _very_object(group: Group, found: Sequence[Match]) -> int:
+    """One toy in every picture says more than some animal in each. A face is no such toy."""
+    best = found[0][0]
+    rivals = (
+        number
+        for number, (each, _) in enumerate(found)
+        if 2 * (each.sameness - best.sameness) > 1
+        and 2 * each.merit > best.merit
+        and not _is_part(group, found[number], found[0])
+    )
+    return max(rivals, key=lambda n: found[n][0].merit * found[n][0].sameness, default=0)
+
+
+def _whole(group: Group, found: Sequence[Match]) -> int:
+    """The parts of one very object recur as exactly as all of it does. The largest leads."""
+    best, most = found[0][0], 1 - group.settings.may_lack
+    wholes = [
+        (each.area, number)
+        for number, (each, _) in enumerate(found)
+        if each.sameness >= most and each.merit >= most * best.merit
+    ]
+    area, number = max(wholes, default=(0, 0))
+    # In a mere pair, things may well adjoin by chance.
+    if most * area <= best.area or len(group.views) == 2:
+        return 0
+    return number if _is_part(group, found[0], found[number]) else 0
+
+
+def _is_part(group: Group, part: Match, whole: Match) -> bool:
+    parts, wholes = (_masks(group, group.labels(*each)) for each in (part, whole))
+    return is_part(parts, wholes, group.views, group.settings)
+
+
+def _masks(group: Group, labels: Sequence[Labels]) -> list[Mask]:
+    return [each.inside[regions.word_of] for each, regions in zip(labels, group.regions)]

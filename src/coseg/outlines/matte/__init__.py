@@ -1,0 +1,1 @@
+"""Soft edges for cut-outs."""
