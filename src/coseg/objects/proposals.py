@@ -55,13 +55,17 @@ def propose(group: Group) -> list[Hypothesis]:
 
 
 def _standing_out(group: Group) -> list[Hypothesis]:
-    """In a lone picture: the region that best covers what draws attention."""
+    """In a lone picture: the region that is most apart, draws attention and is not the surround."""
     (view,), (regions,) = group.views, group.regions
     if (view.picture.rgb == view.picture.rgb[0, 0]).all():
         return []
-    words = regions.objectness[: len(regions.sizes)] * regions.sizes
-    inside, areas = regions.members @ words, regions.members @ regions.sizes
-    merits = regions.isolation * inside / (areas + words.sum() - inside + 1e-6)
+    rim = np.pad(np.zeros(np.subtract(view.shape, 2)), 1, constant_values=1).ravel()
+    attention, edge = (
+        regions.members @ (regions.per_word(each) * regions.sizes) / each.sum()
+        for each in (view.attention, rim)
+    )
+    # A line of text can draw more attention than the subject, so the outline counts for most.
+    merits = regions.isolation**4 * np.sqrt(attention) * (1 - edge)
     belief = regions.blend(merits, group.settings.softness)
     return [group.fit([Labels(belief, np.ones_like(belief))], 1.0)]
 

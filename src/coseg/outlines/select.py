@@ -7,7 +7,7 @@ import numpy as np
 
 from coseg.core.arrays import Array, Shape
 from coseg.core.guidance import Guidance
-from coseg.core.resize import bounding_window, box_of, window_of
+from coseg.core.resize import bounding_window, box_of
 from coseg.outlines.outliner import Sighting, enlarge
 from coseg.outlines.prompter import (
     Frame,
@@ -70,7 +70,8 @@ def _tightened(
 ) -> Frame | None:
     """A frame round the thing inside, if this one is so wide that SAM took the ground for it."""
     inside = np.zeros_like(segment.mask)
-    inside[window_of(tuple(map(round, frame)))] = True
+    left, top, right, bottom = map(round, frame)
+    inside[top:bottom, left:right] = True
     things = [enlarge(each, inside.shape) > 0 for each in sighting.things]
     thing = next((each & inside for each in things if (each & inside).any()), None)
     if thing is None or thing[segment.mask].sum() > settings.ground * segment.mask.sum():
