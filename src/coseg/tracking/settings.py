@@ -28,6 +28,8 @@ class TrackSettings:
     ridge: float = 0.5
     """Lower than for stills, since frames are more alike than photos."""
     classifier_colour: float = 0.2
+    temperature: float = 0.18
+    """Higher than for stills: a half-hidden object needs the support of its other patches."""
     colour_cap: float = 2.0
     """Colour counts for less than in stills: frames repeat its mistakes, which then take hold."""
     neighbours: float = 0.4

@@ -59,7 +59,10 @@ class Tracker:
         map_: Map = map,
     ) -> None:
         settings = replace(
-            settings, classifier_colour=tracking.classifier_colour, ridge=tracking.ridge
+            settings,
+            classifier_colour=tracking.classifier_colour,
+            temperature=tracking.temperature,
+            ridge=tracking.ridge,
         )
         self._backbone, self._settings, self._tracking = backbone, settings, tracking
         self._outliner, self._map = outliner, map_
