@@ -79,6 +79,7 @@ def latency(data):
     for megapixels in (0.2, 24):
         ours, theirs = [], []
         for paths in groups(data / "icoseg")[2::5]:
+            pane = None
             with tempfile.TemporaryDirectory() as folder:
                 files = [Path(folder, f"{index}.jpg") for index in range(3)]
                 shape = scaled_shape(rgb(paths[0]).shape, megapixels * 1e6)
@@ -90,10 +91,14 @@ def latency(data):
                     image, wanted = session.open(0).rgb, resize_mask(truth(paths[0]), shape)
                     for _ in range(3):
                         action = stroke_on_largest_error(mask_of(session, 0), wanted)
+                        if action["kind"] == "accept":
+                            break
                         reply, seconds = timed(act, session, 0, action)
                         window, pane = reply.outline.window, reply.outline.mask
                         ours.append(seconds + timed(stencil, pane)[1])
                     session.wait()
+            if pane is None:
+                continue
             labels = np.where(pane, cv2.GC_PR_FGD, cv2.GC_PR_BGD).astype(np.uint8)
             arguments = (resize(image[window], pane.shape), labels, None, None, None, 5)
             theirs.append(timed(cv2.grabCut, *arguments, cv2.GC_INIT_WITH_MASK)[1])
