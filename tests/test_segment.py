@@ -9,6 +9,8 @@ from skimage import data as photographs
 import coseg
 from coseg.core.errors import UsageError
 from coseg.core.metrics import jaccard
+from coseg.networks.hub import DINOV2, DINOV2_BASE
+from coseg.tasks import recipe
 
 
 def test_finds_the_cup_and_says_where_it_is_absent(scenes, learned):
@@ -111,6 +113,31 @@ def test_a_stroke_of_one_pixel_is_obeyed(scenes, method, label, place):
 def test_a_single_image_with_a_box(scenes):
     image, truth = scenes[0][3], scenes[1][3]
     assert jaccard(coseg.cosegment([image], box={0: (20, 140, 220, 330)}).masks[0], truth) > 0.9
+
+
+@pytest.mark.parametrize("box", [(0, 0, 480, 360), (12, 12, 468, 348)])
+def test_a_loose_box_means_the_object_and_not_the_ground(scenes, learned, box):
+    assert jaccard(learned.object.predict(scenes[0][0], box=box).mask, scenes[1][0]) > 0.9
+    assert jaccard(coseg.cosegment(scenes[0][:1], box={0: box}).masks[0], scenes[1][0]) > 0.9
+
+
+def test_best_takes_the_base_network_unless_an_object_or_a_pick_has_another(
+    two_things, tmp_path, monkeypatch
+):
+    asked, load = [], recipe.load_backbone
+
+    def small_instead(folder, device, progress, release):
+        asked.append(release)
+        return load(folder, device, progress)
+
+    images = two_things[0][:2]
+    picked = coseg.cosegment(images, output=tmp_path, pick=2, quality="fast").object
+    monkeypatch.setattr(recipe, "load_backbone", small_instead)
+    monkeypatch.setitem(recipe.QUALITIES, "best", recipe.QUALITIES["fast"])
+    monkeypatch.delitem(recipe.SHAPE_QUALITIES, "best")
+    for options in ({}, {"object": picked}, {"output": tmp_path}):
+        result = coseg.cosegment(images, quality="best", **options)
+    assert asked == [DINOV2_BASE, DINOV2, DINOV2] and result.object.chosen == 2
 
 
 def test_transparent_pixels_are_never_object(scenes, learned):
