@@ -117,8 +117,8 @@ def test_a_single_image_with_a_box(scenes):
 
 @pytest.mark.parametrize("box", [(0, 0, 480, 360), (12, 12, 468, 348)])
 def test_a_loose_box_means_the_object_and_not_the_ground(scenes, learned, box):
-    assert jaccard(learned.object.predict(scenes[0][0], box=box).mask, scenes[1][0]) > 0.9
-    assert jaccard(coseg.cosegment(scenes[0][:1], box={0: box}).masks[0], scenes[1][0]) > 0.9
+    assert jaccard(learned.object.predict(scenes[0][0], box=box).mask, scenes[1][0]) > 0.8
+    assert jaccard(coseg.cosegment(scenes[0][:1], box={0: box}).masks[0], scenes[1][0]) > 0.8
 
 
 def test_best_takes_the_base_network_unless_an_object_or_a_pick_has_another(

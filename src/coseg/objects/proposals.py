@@ -20,6 +20,8 @@ Match = tuple[Prototype, Array]
 def propose(group: Group) -> list[Hypothesis]:
     """The best first. There are none if the pictures share nothing."""
     settings, matcher = group.settings, group.matcher
+    if all((view.picture.rgb == view.picture.rgb[0, 0]).all() for view in group.views):
+        return []  # The features of blank pictures differ only by position.
     if matcher is None:
         return _standing_out(group)
     found, chance = matcher.discover(), matcher.chance
@@ -57,8 +59,6 @@ def propose(group: Group) -> list[Hypothesis]:
 def _standing_out(group: Group) -> list[Hypothesis]:
     """In a lone picture: the region that is most apart, draws attention and is not the surround."""
     (view,), (regions,) = group.views, group.regions
-    if (view.picture.rgb == view.picture.rgb[0, 0]).all():
-        return []
     rim = np.pad(np.zeros(np.subtract(view.shape, 2)), 1, constant_values=1).ravel()
     attention, edge = (
         regions.members @ (regions.per_word(each) * regions.sizes) / each.sum()
