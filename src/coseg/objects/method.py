@@ -1,7 +1,7 @@
 """The default method: an object model on deep features, and an outline step."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from itertools import chain
 
 import numpy as np
@@ -66,8 +66,8 @@ class ObjectMethod:
         overflow = self._taught_by(rest.guided, map_)
         earlier = earlier.on(self.backbone.identity, self.backbone.width + BINS)
         objects, chosen = choose_objects(group, proposed, guided, overflow, earlier, map_)
-        if small := self._small_object(views, guided, proposed, earlier, map_):
-            objects, chosen = (replace(small, id=chosen),), chosen
+        if small := self._small_object(chosen, views, guided, proposed, earlier, map_):
+            objects = (small,)
         shown = objects if len(objects) > 1 else ()
         return SharedObjects(
             objects=objects,
@@ -128,6 +128,7 @@ class ObjectMethod:
 
     def _small_object(
         self,
+        id_: int,
         views: Sequence[View],
         guided: Sequence[View],
         proposed: Sequence[Hypothesis],
@@ -145,7 +146,7 @@ class ObjectMethod:
         copies = SmallCopies.of([view.picture for view in guided], look, self.constants, map_)
         if copies is None or any(copies.are_seen_by(each.classifier) for each in proposed[:1]):
             return None
-        return copies.learn(0, others)
+        return copies.learn(id_, others)
 
     def _taught_by(self, readers: Sequence[Reader], map_: Map) -> Moments | None:
         """The sums from guided pictures that there is no room to keep in memory."""

@@ -9,6 +9,7 @@ import numpy as np
 from coseg.core.arrays import Array, Mask, Shape, unit
 from coseg.core.colour import patch_histograms
 from coseg.core.picture import Picture
+from coseg.core.pieces import pieces_touching
 from coseg.core.resize import Window, coverage
 from coseg.networks.backbone import Backbone, Patches
 from coseg.objects.settings import Settings
@@ -70,8 +71,7 @@ class View:
 
     def pieces_with(self, seeds: Mask, patches: Mask) -> Mask:
         """The connected pieces of `patches` that hold a seed."""
-        pieces = cv2.connectedComponents(patches.reshape(self.shape).view(np.uint8))[1].ravel()
-        return patches & np.isin(pieces, pieces[seeds])
+        return pieces_touching(patches.reshape(self.shape), seeds.reshape(self.shape)).ravel()
 
     def covered(self, mask: Array) -> Array:
         """The share of each patch that a mask of the picture covers."""

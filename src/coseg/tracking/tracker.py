@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
 
 from coseg.core.arrays import Array, Mask, sigmoid
 from coseg.core.picture import Picture
+from coseg.core.pieces import pieces_touching
 from coseg.core.resize import (
     Window,
     bounding_window,
@@ -124,7 +124,7 @@ class Tracker:
         scene = self._scene(frame)
         scores = guided_scores(self._memory.scores(scene), scene, self._settings)
         if not guidance.points_at_object:
-            scores[_pieces_touching(scores > 0, resize_mask(self._others, scene.shape))] = -1
+            scores[pieces_touching(scores > 0, resize_mask(self._others, scene.shape))] = -1
         peak = peak_of(scores)
         likely = enlarge(scores, frame.shape) > min(0, scores.max() / 2)
         if guidance.points_at_object:
@@ -170,9 +170,9 @@ class Tracker:
         """Look-alikes are followed too, so that none is taken for the object when that is gone."""
         alike = self._memory.classifier.scores(scene).reshape(scene.shape) > -0.3
         if self._mask.any():
-            alike &= ~_pieces_touching(alike, coverage(self._mask, scene.shape) > 0)
+            alike &= ~pieces_touching(alike, coverage(self._mask, scene.shape) > 0)
         else:
-            alike = _pieces_touching(alike, resize_mask(self._others, scene.shape))
+            alike = pieces_touching(alike, resize_mask(self._others, scene.shape))
         self._others = resize_mask(alike, self._mask.shape)
 
     def _scene(self, frame: Picture) -> View:
@@ -203,8 +203,3 @@ def _batches(frames: Iterable[Picture], size: int) -> Iterator[list[Picture]]:
             batch = []
     if batch:
         yield batch
-
-
-def _pieces_touching(mask: Mask, other: Mask) -> Mask:
-    pieces = cv2.connectedComponents(mask.view(np.uint8))[1]
-    return mask & np.isin(pieces, pieces[other])

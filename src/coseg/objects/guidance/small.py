@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -60,13 +61,13 @@ class SmallCopies:
         """Whether they are merely distant copies of an object that the group shows large."""
         peaks = [
             peak_of(np.where(self._labels(view).inside, classifier.scores(view), -1))
-            for view in self._close_ups()
+            for view in self._close_ups
         ]
         return bool(np.median(peaks) > self.settings.margin_of_error)
 
     def learn(self, id_: int, others: Sequence[Picture]) -> ObjectModel:
         """`others` are the pictures without guidance. Nearly all of each is background."""
-        settings, close = self.settings, self._close_ups()
+        settings, close = self.settings, self._close_ups
         scale = replace(self.scale, contrast=self._contrast())
         told = self._tile_views(self.guided, scale) + close
         rest = self._tile_views([each.in_full() for each in others[:_MOST_PICTURES]], scale)
@@ -96,6 +97,7 @@ class SmallCopies:
         weight = np.where(boxed | stroked.known, 1, self.settings.unlabelled)
         return Labels(stroked.applied_to(belief), weight)
 
+    @cached_property
     def _close_ups(self) -> list[View]:
         """Copies as the second look sees them."""
         crops = [
