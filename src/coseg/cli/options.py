@@ -26,6 +26,15 @@ class OnceEach(TyperCommand):
         return super().parse_args(ctx, args)
 
 
+def given(arguments: dict[str, Any], *but: str) -> dict[str, Any]:
+    """Options are the library's keywords. Those left out keep the library's defaults."""
+    return {
+        name: choices.Repeated(value) if name in ("examples", "strokes") else value
+        for name, value in arguments.items()
+        if value is not None and name not in but
+    }
+
+
 def _in(panel: str, text: str, metavar: str | None = None) -> Any:
     return Option(help=text, rich_help_panel=panel, metavar=metavar, show_default=False)
 

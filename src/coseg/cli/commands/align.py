@@ -1,0 +1,40 @@
+"""One pose for a set of pictures."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import coseg
+from coseg.cli import options as opt
+from coseg.cli import show
+from coseg.core import choices
+from coseg.exports.options import ExportOptions
+
+
+@opt.with_export_options
+def align(
+    inputs: opt.Inputs,
+    output: opt.Output,
+    keypoints: Annotated[
+        Path | None, Option(metavar="CSV", help="Columns: image, x, y and, if known, scale, angle.")
+    ] = None,
+    method: Annotated[
+        choices.AlignMethod | None,
+        Option(help="entropy is the 2008 method, and needs key points. Default: auto."),
+    ] = None,
+    object: opt.Object = None,
+    quality: opt.Quality = "balanced",
+    model: opt.Model = None,
+    device: opt.Device = "cpu",
+    overwrite: opt.Overwrite = False,
+    export: opt.Export = None,
+    export_options: ExportOptions | None = None,
+) -> None:
+    """Bring the common object into one pose, and write crops, transforms and masks."""
+    keywords = opt.given(locals(), "inputs")
+    result = coseg.congeal(inputs, **keywords, progress=True)
+    for name, aligned in zip(result.names, result.aligned):
+        if not aligned and name not in result.failures:
+            show.say(f"Not aligned: {name}")
+    show.summarise(result, output)
