@@ -88,11 +88,11 @@ def test_a_still_object_does_not_flicker(passing):
     assert min(jaccard(*pair) for pair in pairwise(masks[1:])) > 0.99
 
 
-def test_a_later_mask_corrects_the_track_from_there_on():
+def test_masks_that_contradict_each_other_meet_halfway():
     frames, masks = film([(100 + 5 * step, 100) for step in range(9)], twin=(330, 260))
     twin = film([(330, 260)])[1][0]
     result = coseg.track(frames, examples={0: masks[0], 5: twin})
-    assert overlaps(result, masks[:5] + [twin] * 4).min() > 0.9
+    assert overlaps(result, masks[:3] + [twin] * 6).min() > 0.9
     assert np.array_equal(result.masks[5], twin)
 
 

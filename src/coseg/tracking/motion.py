@@ -8,7 +8,6 @@ import numpy as np
 from coseg.core.arrays import Array, Mask, Rgb, Shape
 from coseg.core.resize import resize, scaled_shape
 
-_FLOW_PIXELS = 130_000
 _LEAST_SIDE = 32  # The flow's pyramid needs this much.
 _MISMATCH = 12.0  # Grey levels by which a pixel may change and still count as followed.
 
@@ -16,8 +15,8 @@ _MISMATCH = 12.0  # Grey levels by which a pixel may change and still count as f
 class Motion:
     """Where each pixel of a frame was in the one before."""
 
-    def __init__(self, before: Rgb, now: Rgb) -> None:
-        shape = scaled_shape(now.shape, min(_FLOW_PIXELS, now.size / 3))
+    def __init__(self, before: Rgb, now: Rgb, pixels: int) -> None:
+        shape = scaled_shape(now.shape, min(pixels, now.size / 3))
         shape = (max(shape[0], _LEAST_SIDE), max(shape[1], _LEAST_SIDE))
         old, new = (cv2.cvtColor(resize(x, shape), cv2.COLOR_RGB2GRAY) for x in (before, now))
         search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)

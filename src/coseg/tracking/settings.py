@@ -1,48 +1,62 @@
-"""The tuned constants of the default tracker. Scores and lengths are as in `objects`."""
+"""The tuned constants of the default tracker. Logits are SAM's."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class TrackSettings:
-    pixels: int = 420_000
-    """Frames are tracked at this size, and the outline is lifted from there."""
-    stride: int = 4
-    """Frames that go through the network side by side, and share one look at the whole scene."""
-    scene_share: float = 0.55
-    close_share: float = 0.7
-    """That look, and each frame's at the object, have these shares of a still's patches."""
+    # Where the network is spent
+    stride: int = 2
+    """From one key frame to the next. Key frames always go through the network."""
+    least_agreement: float = 0.93
+    """So does a frame between, if the masks that flow brings from either side overlap less."""
+    tokens: int = 676
+    """For a look at one object. A token is 16 pixels square, and time grows with their number."""
+    crowd_gain: float = 2.0
+    """A look at several objects has up to so many times more."""
     margin: float = 0.15
-    """Around the expected object, as a share of its size."""
+    """Around where an object is expected, as a share of its size."""
+    shared_look: float = 2.0
+    """Objects share a look if it covers at most this many times what their own looks would."""
+    recent: int = 2
+    """Key frames in the memory, beside the guided ones. More cost time and gain nothing."""
+    flow_pixels: int = 100_000
 
-    remembered: int = 6
-    """Earlier looks, spread over the whole track, that the object model is fitted to."""
-    anchor_weight: float = 3.0
-    """A frame with guidance counts this much more, which keeps the track from drifting."""
+    # Edges
+    cut_pixels: int = 200_000
+    """The most for one object's cut. The outline is lifted from there."""
+    edge_floor: float = 0.1
+    edge_gain: float = 1.0
+    """Far lower than for stills, where colour has to make up for coarse scores."""
+    steadiness: float = 1.0
+    """The logits that a pixel gains by keeping its label along the flow. It stops flicker."""
+    carried_slope: float = 0.5
+    """Logits for each pixel of depth in a mask that flow has carried."""
 
-    doubted: tuple[float, float] = (-0.45, 0.3)
-    """Nothing is learned from background above the first score, or object below the second."""
-    doubt_reach: float = 4.0
-    """Further from the object than this, background is background, whatever it resembles."""
+    # Losing and finding
+    sure_return: float = 2.0
+    """The logit of presence that a lost object needs. One in view needs only 0."""
+    patience: int = 25
+    """For so many frames, a lost object is also sought where it was last seen."""
+    search_patches: int = 420
+    alike: float = 0.6
+    """Patches whose deep features are this similar to a lost object's may be it, or its kin."""
 
-    ridge: float = 0.5
-    """Lower than for stills, since frames are more alike than photos."""
-    classifier_colour: float = 0.2
-    temperature: float = 0.18
-    """Higher than for stills: a half-hidden object needs the support of its other patches."""
-    colour_cap: float = 2.0
-    """Colour counts for less than in stills: frames repeat its mistakes, which then take hold."""
-    neighbours: float = 0.4
-    """The weight of the labels of the most similar remembered patches, beside the classifier."""
-    neighbour_temperature: float = 0.03
-    expectation: float = 0.1
-    """Added to the scores where the flow expects the object, and taken off elsewhere."""
-    reach: float = 5.0
-    """Scores fall by 1 over this distance from there, so that look-alikes are left alone."""
-    steadiness: float = 0.5
-    """What a pixel gains by keeping its label along the flow. It stops flicker."""
+    # Corrections
+    agreed: float = 0.92
+    """A correction spreads until it overlaps the earlier track this much."""
+    fits: float = 0.85
+    """A box that overlaps a tracked object's own this much only confirms it."""
+    same: float = 0.7
+    """What lies within an object by this share is that object."""
+    traced: int = 100
+    """A later box or click is followed back so many frames to see which object it means."""
 
-    least_peak: float = 0.1
-    """Below this score the object is gone..."""
-    return_peak: float = 0.5
-    """...and above this it is back, unless it is a look-alike that was there all along."""
+
+TRACK_QUALITIES = {
+    "fast": TrackSettings(
+        stride=4, least_agreement=0.7, tokens=324, recent=1, flow_pixels=40_000, search_patches=250
+    ),
+    "balanced": TrackSettings(),
+    "best": TrackSettings(least_agreement=1.0, tokens=1296, recent=3, cut_pixels=600_000),
+}

@@ -1,205 +1,250 @@
-"""The default tracker: the object model of `objects`, optical flow, and a memory."""
+"""The default tracker: from guided frame to guided frame, and back from each as far as it helps."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import count, pairwise, takewhile
 
-import numpy as np
-
-from coseg.core.arrays import Array, Mask, sigmoid
+from coseg.core.errors import ReadError
+from coseg.core.files import digest
 from coseg.core.picture import Picture
-from coseg.core.pieces import pieces_touching
-from coseg.core.resize import (
-    Window,
-    bounding_window,
-    coverage,
-    resize,
-    resize_mask,
-    scale_window,
-    scaled_shape,
-    signed_distance,
-)
-from coseg.core.segmentation import Segmentation
+from coseg.core.resize import Box
+from coseg.core.segmentation import Instance, Segmentation
 from coseg.core.workers import Map
 from coseg.networks.backbone import Backbone
-from coseg.objects.find import guided_scores
-from coseg.objects.model import peak_of
-from coseg.objects.score import sureness
-from coseg.objects.settings import Settings
-from coseg.objects.view import View
-from coseg.objects.zoom import Zoom
-from coseg.outlines.finish import Outline, finish
-from coseg.outlines.outliner import Outliner, enlarge, probability
-from coseg.tracking.memory import Look, Memory
-from coseg.tracking.motion import Motion
-from coseg.tracking.settings import TrackSettings
+from coseg.tracking.boxes import gap_between, overlap, shared_area, stacked, united
+from coseg.tracking.correction import frames_to_replace
+from coseg.tracking.edges import GUIDED
+from coseg.tracking.footage import Footage, Step, instance_of
+from coseg.tracking.hints import Hints, Verdict
+from coseg.tracking.looks import Camera
+from coseg.tracking.sweep import Sweep
 
-_LEAST_MARGIN = 16
-_ZOOM = Zoom(step=32, pixels_per_patch=30, least_patches=64)
-_SOFT_CELLS = 2000
+Answers = MutableMapping[int, Segmentation]
+Spare = Callable[[int, str], Segmentation | None]
+"""Gives a frame's answer from an earlier run, if it had this `Step.basis`."""
+_Changes = dict[int, dict[int, Instance | None]]
+"""By frame, and then by object."""
 
 
 @dataclass(frozen=True)
-class _Close:
-    """A look at the part of a frame where the object should be."""
-
-    window: Window
-    view: View
-    scores: Array
-
-
 class Tracker:
-    """Follows the object away from one frame, in either direction of time."""
+    """It keeps nothing between calls: all that it knows of a track is in the answers."""
 
-    def __init__(
-        self,
-        backbone: Backbone,
-        outliner: Outliner,
-        settings: Settings,
-        tracking: TrackSettings,
-        map_: Map = map,
-    ) -> None:
-        settings = replace(
-            settings,
-            classifier_colour=tracking.classifier_colour,
-            temperature=tracking.temperature,
-            ridge=tracking.ridge,
-        )
-        self._backbone, self._settings, self._tracking = backbone, settings, tracking
-        self._outliner, self._map = outliner, map_
-        self._memory = Memory(settings, tracking)
-        self._others: Mask
+    camera: Camera
+    backbone: Backbone
+    hints: Hints
+    map_: Map = map
 
-    def follow(
-        self, start: Picture, mask: Mask, frames: Iterable[Picture]
-    ) -> Iterator[Segmentation]:
-        """One answer for each of the frames, given the object's mask in the one before them."""
-        self._frame = start.shrunk(self._tracking.pixels)
-        self._mask = resize_mask(mask, self._frame.shape)
-        self._anchor()
-        for batch in _batches(frames, self._tracking.stride):
-            small = list(self._map(lambda frame: frame.shrunk(self._tracking.pixels), batch))
-            yield from self._map(lambda pair: finish(*pair), zip(batch, list(self._advance(small))))
+    def track(
+        self, footage: Footage, answers: Answers, spare: Spare = lambda *_: None
+    ) -> Iterator[Step]:
+        """Fill in the answers, and give each as it comes. A corrected one is given again.
 
-    def _advance(self, frames: list[Picture]) -> Iterator[Outline]:
-        pairs = zip([self._frame, *frames], frames)
-        motions = list(self._map(lambda pair: Motion(pair[0].rgb, pair[1].rgb), pairs))
-        expected, masks = self._mask, []
-        for motion in motions:
-            masks.append(expected := motion.carry_mask(expected))
-        # The flow alone says where to look, so the network need not wait for each frame's cut.
-        looks = self._map(lambda pair: self._close(*pair), zip(frames, masks))
-        scenes = self._map(self._scene, frames[-1:])
-        for frame, motion, close in zip(frames, motions, looks):
-            self._frame = frame
-            self._others = motion.carry_mask(self._others)
-            found, close = self._step(motion, close)
-            self._mask = np.zeros(frame.shape, bool) if found.mask is None else found.mask
-            yield found
-        (scene,) = scenes
-        if self._frame.guidance.given and self._mask.any():
-            self._anchor()
-            return
-        if close and self._mask.any():
-            self._memory.add(
-                self._memory.look(close.view, self._mask[close.window]),
-                self._memory.look(scene, self._mask),
-            )
-            self._memory.refit(self._map)
-        self._note_others(scene)
+        Those that are there already stay. They must be what `Footage.resumable` allows.
+        """
+        return _Track(self, footage, answers, spare).steps()
 
-    def _step(self, motion: Motion, close: _Close | None) -> tuple[Outline, _Close | None]:
-        frame, guidance, tracking = self._frame, self._frame.guidance, self._tracking
-        mask = np.zeros(frame.shape, bool)
-        expected = motion.carry_mask(self._mask)
-        if guidance.example is not None:
-            self._others |= expected & ~guidance.example  # The user says that it is something else.
-            return Outline(1.0, guidance.enforce(mask)), None
-        if close and expected[close.window].any() and not guidance.points_at_object:
-            scores = close.scores + self._nearness(expected[close.window], close.view)
-            if peak_of(scores) > tracking.least_peak:
-                trust = resize(motion.trust, frame.shape)[close.window]
-                kept = tracking.steadiness * trust * np.where(expected[close.window], 1, -1)
-                return self._cut(close, scores, kept), close
 
-        scene = self._scene(frame)
-        scores = guided_scores(self._memory.scores(scene), scene, self._settings)
-        if not guidance.points_at_object:
-            scores[pieces_touching(scores > 0, resize_mask(self._others, scene.shape))] = -1
-        peak = peak_of(scores)
-        likely = enlarge(scores, frame.shape) > min(0, scores.max() / 2)
-        if guidance.points_at_object:
-            likely = guidance.enforce(likely)
-        elif peak < 0:
-            return Outline(float(sigmoid(8 * np.array(tracking.return_peak / 2 - peak)))), None
-        close = self._close(frame, likely)
-        if close and (guidance.points_at_object or peak_of(close.scores) > tracking.return_peak):
-            return self._cut(close, close.scores, None), close
-        return Outline(0.5, guidance.enforce(mask)), None
+class _Track:
+    def __init__(self, tracker: Tracker, footage: Footage, answers: Answers, spare: Spare) -> None:
+        self._tracker, self._footage, self._answers = tracker, footage, answers
+        self._settings = tracker.camera.settings
+        self._spare, self._stage = spare, 0
 
-    def _cut(self, close: _Close, scores: Array, kept: Array | None) -> Outline:
-        mask = np.zeros(self._frame.shape, bool)
-        scores = guided_scores(scores, close.view, self._settings)
-        crop = close.view.picture
-        mask[close.window] = self._outliner.prepare(crop.rgb).cut(scores, crop.guidance, kept)
-        score = sureness(mask[close.window], scores, self._settings)
-        # The soft map covers the whole frame, as the mask does.
-        soft = np.zeros(scaled_shape(mask.shape, _SOFT_CELLS), np.float32)
-        cells = scale_window(close.window, mask.shape, soft.shape)
-        soft[cells] = resize(probability(scores), soft[cells].shape)
-        return Outline(score, self._frame.guidance.enforce(mask), probability=soft)
+    def steps(self) -> Iterator[Step]:
+        footage, answers, origin = self._footage, self._answers, self._footage.stops[0]
+        if origin not in answers:
+            yield self._kept(self._first(origin))
+        for direction in (-1, 1):
+            stops = [n for n in footage.stops if (n - origin) * direction > 0]
+            for start, stop in pairwise([origin, *stops, None]):
+                if start is not None and stop not in answers:
+                    yield from self._stretch(start, stop, direction)
+                self._stage += stop is not None
 
-    def _nearness(self, expected: Mask, view: View) -> Array:
-        patch = (expected.size / len(view)) ** 0.5
-        away = np.maximum(-resize(signed_distance(expected), view.shape) / patch - 1, 0)
-        inside = 2 * coverage(expected, view.shape) - 1
-        return self._tracking.expectation * inside - np.minimum(away / self._tracking.reach, 2)
-
-    def _anchor(self) -> None:
-        frame, mask = self._frame, self._mask
-        scene = self._scene(frame)
-        looks = [Look.given(scene, mask)]
-        if mask.any():
-            window, view = self._zoom(frame, mask)
-            looks.append(Look.given(view, mask[window]))
-        self._memory.anchor(*looks)
-        self._memory.refit(self._map)
-        self._others = np.zeros(mask.shape, bool)
-        self._note_others(scene)
-
-    def _note_others(self, scene: View) -> None:
-        """Look-alikes are followed too, so that none is taken for the object when that is gone."""
-        alike = self._memory.classifier.scores(scene).reshape(scene.shape) > -0.3
-        if self._mask.any():
-            alike &= ~pieces_touching(alike, coverage(self._mask, scene.shape) > 0)
+    def _first(self, number: int) -> Step:
+        picture = self._read(number)
+        if self._footage.seed:
+            verdict = Verdict({each.id: each for each in self._footage.seed[1].instances})
         else:
-            alike = pieces_touching(alike, resize_mask(self._others, scene.shape))
-        self._others = resize_mask(alike, self._mask.shape)
+            verdict = self._tracker.hints.read(picture, (), {})
+        new = {id_: replace(each, id=id_) for id_, each in enumerate(verdict.unnamed, 1)}
+        nothing = Segmentation(picture.shape, (), 1)
+        return Step(number, picture, _changed(nothing, _settled({**verdict.settled, **new})))
 
-    def _scene(self, frame: Picture) -> View:
-        count = round(self._tracking.scene_share * self._settings.patches)
-        return View(frame, self._backbone, count, self._settings)
+    def _stretch(self, start: int, stop: int | None, direction: int) -> Iterator[Step]:
+        """From one guided frame to the next, or to the end of the clip."""
+        origin = Step(start, self._read(start), self._answers[start])
+        anchors = self._anchors(self._footage.stops[: self._stage + 1])
+        known = {n: self._answers[n] for n in self._answered(start, direction)}
+        basis = digest(direction, [_content(step) for step in (origin, *anchors)])
+        for number in takewhile(lambda n: n != stop, self._footage.beyond(start, direction)):
+            if number not in known:
+                if not (found := self._spare(number, basis)):
+                    break
+                known[number] = found
+                yield self._kept(Step(number, self._read(number), found, self._stage, basis))
+        for step in self._sweep().run(origin, direction, anchors, known):
+            if step.number == stop:
+                yield from self._obey(step, -direction)
+                return
+            yield self._kept(replace(step, stage=self._stage, basis=basis))
 
-    def _close(self, frame: Picture, expected: Mask) -> _Close | None:
-        if not expected.any():
-            return None
-        window, view = self._zoom(frame, expected)
-        return _Close(window, view, self._memory.scores(view))
+    def _obey(self, tracked: Step, direction: int) -> Iterator[Step]:
+        """Apply a frame's guidance there, and to the track that led there."""
+        last_seen = self._last_seen(tracked.number, direction)
+        boxes = {id_: box for id_, (_, box) in last_seen.items()}
+        verdict = self._tracker.hints.read(tracked.picture, tracked.found.instances, boxes)
+        settled = _settled(self._named(tracked, verdict, last_seen, direction))
+        guided = replace(tracked, found=_changed(tracked.found, settled))
+        changes = self._corrections(tracked, guided, direction)
+        for number in sorted(changes):
+            found = _changed(self._answers[number], changes[number])
+            yield self._kept(Step(number, self._read(number), found, self._stage + 1))
+        # Last, so that having its answer means that all this was done.
+        yield self._kept(replace(guided, stage=self._stage + 1))
 
-    def _zoom(self, frame: Picture, mask: Mask) -> tuple[Window, View]:
-        size = mask[bounding_window(mask)].size ** 0.5
-        margin = max(_LEAST_MARGIN, round(self._tracking.margin * size))
-        most = self._tracking.close_share * self._settings.patches
-        window, patches = _ZOOM.around(mask, margin, mask.shape, most)
-        return window, View(frame.cropped(window), self._backbone, patches, self._settings)
+    def _named(
+        self, tracked: Step, verdict: Verdict, last_seen: Mapping[int, tuple[int, Box]], back: int
+    ) -> dict[int, Instance | None]:
+        """A box or a click means the object that it leads back to. Otherwise it is a new one."""
+        settled, number = dict(verdict.settled), tracked.number
+        fresh = count(max([0, *last_seen, *settled]) + 1)
+        unnamed = {id_: replace(each, id=id_) for each, id_ in zip(verdict.unnamed, count(1))}
+        names: dict[int, int] = {}
+        free = last_seen.keys() - settled.keys()
+        if unnamed and free:
+            reach = max(abs(last_seen[id_][0] - number) for id_ in free) + self._settings.traced
+            unbroken = set(unnamed)
+            for step in self._followed_back(tracked, [*unnamed.values()], back):
+                unbroken &= {each.id for each in step.found.instances}
+                for new in step.found.instances:
+                    for old in self._answers[step.number].instances:
+                        # One that went behind another in plain view did not turn into it.
+                        may_be = new.id in unbroken or not instance_of(tracked.found, old.id)
+                        is_same = shared_area(new, old) > self._settings.same * new.area
+                        if may_be and is_same and old.id in free and new.id not in names:
+                            names[new.id] = old.id
+                            free -= {old.id}
+                if not free or len(names) == len(unnamed) or abs(step.number - number) >= reach:
+                    break
+        for place, each in unnamed.items():
+            id_ = names.get(place) or next(fresh)
+            rest = instance_of(tracked.found, id_)
+            is_part = rest and not gap_between(rest.box, each.box) and each.area < rest.area
+            settled[id_] = united(rest, each) if rest and is_part else replace(each, id=id_)
+        return settled
+
+    def _corrections(self, tracked: Step, guided: Step, back: int) -> _Changes:
+        """Follow the corrected objects back, each until its earlier track is as good."""
+        earlier = {each.id for number in self._answers for each in self._answers[number].instances}
+        changes: _Changes = {}
+        for gone in tracked.found.instances:
+            if not instance_of(guided.found, gone.id):
+                for number in self._since_found(gone.id, tracked.number, back):
+                    changes.setdefault(number, {})[gone.id] = None
+        wrong = [
+            each
+            for each in guided.found.instances
+            if each.confidence == GUIDED
+            and overlap(each, instance_of(tracked.found, each.id)) < self._settings.agreed
+        ]
+        pairs: dict[int, dict[int, tuple[Instance | None, Instance | None]]] = {
+            each.id: {guided.number: (instance_of(tracked.found, each.id), each)} for each in wrong
+        }
+        open_ = set(pairs)
+        for step in self._followed_back(guided, wrong, back):
+            for id_ in sorted(open_):
+                old, new = (instance_of(f, id_) for f in (self._answers[step.number], step.found))
+                is_finished = step.picture.guidance.example is not None
+                if id_ not in earlier:
+                    if new and not is_finished:
+                        changes.setdefault(step.number, {})[id_] = new
+                    continue
+                pairs[id_][step.number] = old, new
+                is_right = old and (
+                    old.confidence == GUIDED or overlap(old, new) > self._settings.agreed
+                )
+                if is_right or is_finished:
+                    open_.remove(id_)
+            if not open_:
+                break
+        for id_, by_frame in pairs.items():
+            olds, news = zip(*by_frame.values())
+            # An object that no guidance has settled further back is corrected all the way.
+            taken = len(news) if id_ in open_ else frames_to_replace(olds, news)
+            for number, new in list(zip(by_frame, news))[1:taken]:
+                changes.setdefault(number, {})[id_] = new
+        return changes
+
+    def _followed_back(self, at: Step, instances: Sequence[Instance], back: int) -> Iterator[Step]:
+        """These objects alone, through the frames that have answers."""
+        origin = _only(at, instances)
+        steps = self._sweep().run(origin, back, [origin], {}) if instances else iter(())
+        return takewhile(lambda step: step.number in self._answers, steps)
+
+    def _since_found(self, id_: int, number: int, back: int) -> list[int]:
+        """The frames since the tracker picked an object up by itself. None if it never lost it."""
+        frames: list[int] = []
+        for earlier in self._answered(number, back):
+            if (instance := instance_of(self._answers[earlier], id_)) is None:
+                return frames
+            if instance.confidence == GUIDED:
+                break
+            frames.append(earlier)
+        return []
+
+    def _anchors(self, stops: Sequence[int]) -> list[Step]:
+        """For each object, the first and the latest of these frames that settled it."""
+        frames: dict[int, list[int]] = {}
+        for number in stops:
+            for each in self._answers[number].instances:
+                if each.confidence == GUIDED:
+                    frames.setdefault(each.id, []).append(number)
+        anchors = []
+        for number in dict.fromkeys(n for each in frames.values() for n in (each[0], each[-1])):
+            step = Step(number, self._read(number), self._answers[number])
+            ids = {id_ for id_, each in frames.items() if number in (each[0], each[-1])}
+            anchors.append(_only(step, [each for each in step.found.instances if each.id in ids]))
+        return anchors
+
+    def _last_seen(self, number: int, back: int) -> dict[int, tuple[int, Box]]:
+        frames = reversed([*self._answered(number, back)])
+        return {each.id: (n, each.box) for n in frames for each in self._answers[n].instances}
+
+    def _answered(self, number: int, direction: int) -> Iterator[int]:
+        return (n for n in self._footage.beyond(number, direction) if n in self._answers)
+
+    def _sweep(self) -> Sweep:
+        tracker = self._tracker
+        return Sweep(tracker.camera, tracker.backbone, self._footage, tracker.map_)
+
+    def _read(self, number: int) -> Picture:
+        if (picture := self._footage.read(number)) is None:
+            raise ReadError(f"Frame {number} can no longer be read.")
+        return picture
+
+    def _kept(self, step: Step) -> Step:
+        self._answers[step.number] = step.found
+        return step
 
 
-def _batches(frames: Iterable[Picture], size: int) -> Iterator[list[Picture]]:
-    """A frame with guidance ends its batch, since it changes what is looked for."""
-    batch = []
-    for frame in frames:
-        batch.append(frame)
-        if len(batch) == size or frame.guidance.given:
-            yield batch
-            batch = []
-    if batch:
-        yield batch
+def _only(step: Step, instances: Sequence[Instance]) -> Step:
+    return replace(step, found=replace(step.found, instances=tuple(instances)))
+
+
+def _content(step: Step) -> object:
+    return step.number, [(each.id, each.box, digest(each.packed)) for each in step.found.instances]
+
+
+def _settled(instances: Mapping[int, Instance | None]) -> dict[int, Instance | None]:
+    return {id_: each and replace(each, confidence=GUIDED) for id_, each in instances.items()}
+
+
+def _changed(found: Segmentation, changes: Mapping[int, Instance | None]) -> Segmentation:
+    """The changed objects lie on top, the smallest first, but never over guided ones."""
+    new = sorted(filter(None, changes.values()), key=lambda each: each.area)
+    others = [each for each in found.instances if each.id not in changes]
+    instances = stacked(sorted([*new, *others], key=lambda each: each.confidence < GUIDED))
+    score = min((each.confidence for each in instances), default=GUIDED)
+    return Segmentation(found.shape, instances, score)

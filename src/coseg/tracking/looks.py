@@ -1,0 +1,147 @@
+"""Where the network looks in a frame, and what it makes of each object there."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from coseg.core.arrays import Array, Rgb, Shape
+from coseg.core.resize import Box, coverage, scale_window, scaled_shape, window_of
+from coseg.core.segmentation import Instance
+from coseg.networks.sam import Sam
+from coseg.networks.sam_layout import CELL
+from coseg.networks.sam_memory import TOKEN, SamMemory, Tokens
+from coseg.tracking.boxes import area_of, around, holds, pixels_in, widened
+from coseg.tracking.edges import Evidence
+from coseg.tracking.settings import TrackSettings
+
+_LEAST_MARGIN = 16
+_LEAST_CELLS = 4  # Across a look, however narrow the object is.
+_SNAP = 8  # So that the look at a still object stays the same, pixel for pixel.
+
+Wanted = tuple[int, Box]
+"""An object's number, and where it may be."""
+
+
+@dataclass(frozen=True)
+class Memories:
+    """What is remembered of one object."""
+
+    guided: tuple[Array, ...] = ()
+    recent: tuple[Array, ...] = ()
+    """The nearest frame's comes first."""
+
+
+class Look:
+    """A crop that goes through the encoder once, when it is first needed."""
+
+    def __init__(self, sam: Sam, image: Rgb, box: Box, tokens: float) -> None:
+        self._sam, self._image, self.box = sam, image, box
+        self.shape: Shape = image[window_of(box)].shape[:2]
+        count = tokens * (TOKEN / CELL) ** 2
+        rows = int(np.clip(scaled_shape(self.shape, count)[0], _LEAST_CELLS, count // _LEAST_CELLS))
+        self.size: Shape = (CELL * rows, CELL * round(count / rows))
+
+    @cached_property
+    def tokens(self) -> Tokens:
+        crop = self._image[window_of(self.box)]
+        return Tokens.of(self._sam.embed(crop, (self.size[0], self.size[1])))
+
+
+class Sight:
+    """The tokens of a look that lie round one object.
+
+    Attention costs the square of their number, so several objects cost little more than one.
+    """
+
+    def __init__(self, memory: SamMemory, look: Look, id_: int, box: Box) -> None:
+        self.id, self._memory, self._look = id_, memory, look
+        grid = tuple(side // TOKEN for side in look.size)
+        within = window_of(tuple(np.subtract(box, look.box[:2] * 2)))
+        self._cells = rows, columns = scale_window(within, look.shape, grid)
+        corners = np.array([columns.start, rows.start, columns.stop, rows.stop])
+        self._extent = corners * np.tile(np.divide(look.shape, grid)[::-1], 2) + look.box[:2] * 2
+
+    def holds(self, box: Box, shape: Shape) -> bool:
+        """Whether a box lies clear of this sight's edges, other than the frame's own."""
+        return holds(self._extent, widened(box, 2, shape))
+
+    def remember(self, instance: Instance) -> Array:
+        share = coverage(pixels_in(instance, self._look.box), self._look.size)
+        pixels = tuple(slice(TOKEN * span.start, TOKEN * span.stop) for span in self._cells)
+        return self._memory.remember(self._tokens, np.ascontiguousarray(share[pixels]))
+
+    def recall(self, memories: Memories) -> Evidence:
+        answer = self._memory.recall(self._tokens, memories.guided, memories.recent)
+        best = 1 + int(answer.quality[1:].argmax())  # The first mask is for boxes and clicks.
+        quality = float(answer.quality[best])
+        return Evidence(self.id, self._extent, answer.logits[best], quality, answer.object_score)
+
+    @property
+    def _tokens(self) -> Tokens:
+        return self._look.tokens.part(self._cells)
+
+
+@dataclass(frozen=True)
+class Camera:
+    """Frames the objects in as few looks as show them well."""
+
+    sam: Sam
+    memory: SamMemory
+    settings: TrackSettings
+
+    def aim(self, image: Rgb, wanted: Iterable[Wanted]) -> list[Sight]:
+        """A sight for each entry. No network runs yet."""
+        sights = []
+        framed = [(id_, self._framed(box, image.shape)) for id_, box in wanted]
+        for group in self._groups(framed):
+            tokens = self.settings.tokens * min(len(group), self.settings.crowd_gain)
+            look = Look(self.sam, image, around(box for _, box in group), tokens)
+            sights += [Sight(self.memory, look, id_, box) for id_, box in group]
+        return sights
+
+    def remember(
+        self, image: Rgb, instances: Sequence[Instance], sights: Sequence[Sight] = ()
+    ) -> dict[int, Array]:
+        """A memory of each instance, from a sight that holds it or else from a new one."""
+        chosen = {
+            sight.id: sight
+            for each in instances
+            for sight in sights
+            if sight.id == each.id and sight.holds(each.box, each.shape)
+        }
+        others = [(each.id, each.box) for each in instances if each.id not in chosen]
+        chosen |= {sight.id: sight for sight in self.aim(image, others)}
+        return {each.id: chosen[each.id].remember(each) for each in instances}
+
+    def _framed(self, box: Box, shape: Shape) -> Box:
+        margin = max(_LEAST_MARGIN, round(self.settings.margin * area_of(box) ** 0.5))
+        left, top, right, bottom = box
+        snapped = (
+            left - left % _SNAP,
+            top - top % _SNAP,
+            right + -right % _SNAP,
+            bottom + -bottom % _SNAP,
+        )
+        return widened(snapped, margin + -margin % 4, shape)
+
+    def _groups(self, framed: Sequence[Wanted]) -> list[list[Wanted]]:
+        """Merge the two that waste least by sharing a look, for as long as that is little."""
+        groups = [[each] for each in framed]
+        boxes = [box for _, box in framed]
+        # Enlarged more than twice, a look shows nothing new, so a small one might as well be wider.
+        least = self.settings.tokens * (TOKEN / 2) ** 2
+
+        def waste(pair: tuple[int, int]) -> float:
+            own = sum(max(area_of(box), least) for n in pair for _, box in groups[n])
+            return area_of(around(boxes[n] for n in pair)) / own
+
+        while len(groups) > 1:
+            first, second = pair = min(combinations(range(len(groups)), 2), key=waste)
+            if waste(pair) > self.settings.shared_look:
+                break
+            groups[first] += groups.pop(second)
+            boxes[first] = around([boxes[first], boxes.pop(second)])
+        return groups
