@@ -43,6 +43,17 @@ def batch_map(scheduler: str | Executor | None, local: Map) -> Iterator[Map]:
         yield lambda function, items: _bounded_map(executor, partial(_alone, function), items)
 
 
+def map_ahead(map_: Map, function: Callable, items: Iterable[Any], ahead: int = 2) -> Iterator[Any]:
+    """A `map` for large items. This thread makes them, at most so many before they are due."""
+    waiting: deque[Iterable[Any]] = deque()
+    for item in items:
+        waiting.append(map_(function, [item]))
+        if len(waiting) > ahead:
+            yield from waiting.popleft()
+    for results in waiting:
+        yield from results
+
+
 def _bounded_map(executor: Executor, function: Callable, items: Iterable[Any]) -> Iterator[Any]:
     """Starts at once, as `Executor.map` does, but never holds more than so many tasks."""
     waiting = (executor.submit(function, item) for item in items)

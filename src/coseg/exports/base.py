@@ -1,12 +1,13 @@
 """What every format gets, and what it has to provide."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from coseg.core.arrays import Mask
 from coseg.core.segmentation import Instance, Segmentation
+from coseg.core.workers import Map
 from coseg.exports.options import ExportOptions
 from coseg.outlines.instances import conformed, split_instances
 from coseg.outlines.matte.edge import grown
@@ -23,6 +24,8 @@ class Format:
 
     shared_names: Sequence[str] = ()
     """The files that describe all pictures."""
+    streams = False
+    """Whether it has `streamed_names`."""
     has_copies = False
     """Whether the folder also has the format `frames`, whose copies are then the pictures."""
 
@@ -30,6 +33,8 @@ class Format:
         self.options = options
         self.classes = {options.label: 0}
         """The number of each class, from 0."""
+        self.is_track = any(each.moment and each.moment.shot is None for each in sources[:1])
+        """Whether the pictures are a clip's frames, in which an instance keeps its number."""
 
     def names(self, source: Source) -> list[str]:
         """The files for one picture. They are checked before any work."""
@@ -49,6 +54,14 @@ class Format:
 
     def shared_files(self, notes: Sequence[Any]) -> list[bytes]:
         return []
+
+    def streamed_names(self, notes: Sequence[Any]) -> list[str]:
+        """The files that describe all pictures, and are too large to hold in memory."""
+        return []
+
+    def stream(self, notes: Sequence[Any], paths: Mapping[str, Path], map_: Map) -> Generator[None]:
+        """Write those. Gives something after each picture."""
+        yield from ()
 
 
 def adjusted(found: Segmentation, options: ExportOptions) -> Segmentation:

@@ -78,6 +78,8 @@ class Coco(_DataSet):
             source, (height, width) = note.source, note.found.shape
             name = upright_name(source) if self.has_copies or self._needs_copies else source.name
             images[source] = {"id": number, "file_name": name, "width": width, "height": height}
+            if self.is_track and source.moment:
+                images[source] |= {"frame_id": source.moment.frame, "time": source.moment.time}
             annotations[source] = [
                 {"id": next(ids), "image_id": number, **self._annotation(each)}
                 for each in note.found.instances
@@ -110,6 +112,7 @@ class Coco(_DataSet):
             "bbox": [left, top, right - left, bottom - top],
             "score": instance.confidence,
             "source": origin_of(instance),
+            **({"track_id": instance.id} if self.is_track else {}),
         }
 
 
@@ -166,9 +169,14 @@ class Voc(_DataSet):
         for what, members in (("instances", found.instances), ("classes", self.classes)):
             if len(members) > _MOST_IN_VOC:
                 raise ReadError(f"It has {len(members)} {what}, and VOC holds {_MOST_IN_VOC}.")
+        if (
+            self.is_track
+            and (last := max((i.id for i in found.instances), default=0)) > _MOST_IN_VOC
+        ):
+            raise ReadError(f"It has object number {last}, and VOC's end at {_MOST_IN_VOC}.")
         classes, numbers = np.zeros((2, *found.shape), np.uint8)
         for number, each in sorted(enumerate(found.instances, 1), key=lambda pair: -pair[1].area):
-            numbers[each.window][each.crop] = number
+            numbers[each.window][each.crop] = each.id if self.is_track else number
             classes[each.window][each.crop] = self.classes[each.label] + 1
         return [_palette_png(classes), _palette_png(numbers)]
 

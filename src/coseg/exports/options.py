@@ -26,6 +26,9 @@ FORMATS = {
     "csv": "table.Table",
     "mask": "mask_files.Templated",
     "frames": "cutout.Frames",
+    "prores": "movies.ProRes",
+    "matte": "movies.Matte",
+    "mot": "tracks.Mot",
 }
 """Each format's class, by name only, so that the command's help need not load it."""
 

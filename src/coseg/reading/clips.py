@@ -65,6 +65,11 @@ class Clip(Collection):
         )
 
     @property
+    def rate(self) -> Fraction:
+        """Frames a second. If that varies, it is the usual number."""
+        return self.video.rate if self.video else Fraction(FOLDER_RATE)
+
+    @property
     def pixel_aspect(self) -> Fraction | int:
         return self.video.pixel_aspect if self.video else 1
 
@@ -115,6 +120,6 @@ def open_clip(clip: ImageLike | Iterable[ImageLike], skip: Sequence[Path] = ()) 
 
 
 def _timed(clip: Clip) -> Clip:
-    for source, time in zip(clip.sources, clip.times):
-        source.moment = Moment(round(time, 6))
+    for number, (source, time) in enumerate(zip(clip.sources, clip.times)):
+        source.moment = Moment(round(time, 6), number)
     return clip

@@ -34,6 +34,7 @@ _MOST_BUFFERED = 48
 _SLACK_SECONDS = 0.5
 _MOST_BAD_KEYS = 3
 _FULL_RANGE, _RGB_MATRIX = 2, 0  # AVCOL_RANGE_JPEG and AVCOL_SPC_RGB.
+_UNTAGGED = (0, 2)  # Reserved and unspecified, for primaries and transfer functions alike.
 _SILENT_DECODERS = ("hevc", "mjpeg")  # They do not flag a damaged frame unless told to fail.
 _LOG_LOCK = threading.Lock()
 # SWS_BILINEAR | SWS_FULL_CHR_H_INT | SWS_ACCURATE_RND. Older PyAV names only the first.
@@ -149,7 +150,7 @@ class Video:
     def _numbered(self, key: int) -> Generator[tuple[int, Any]]:
         start = (self._places[key] or 0) if key else 0
         for seeks in (True, False) if key and self._has_stamps else (False,):
-            with self._opened() as (container, stream):
+            with self.opened() as (container, stream):
                 packets = self._from_place(container, stream, start, seeks)
                 if packets is None:
                     continue
@@ -205,14 +206,18 @@ class Video:
 
     def _list_packets(self) -> list[Packet]:
         packets, end = [], 0.0
-        with _logged_errors() as errors, self._opened() as (container, stream):
-            self._step = 1 / float(stream.guessed_rate or 25)
+        with _logged_errors() as errors, self.opened() as (container, stream):
+            rate = stream.guessed_rate
+            self.rate = Fraction(rate.numerator, rate.denominator) if rate else Fraction(25)
+            self._step = 1 / float(self.rate)
             self._time_base = stream.time_base
             aspect = stream.sample_aspect_ratio
             self.pixel_aspect = (
                 Fraction(aspect.numerator, aspect.denominator) if aspect else Fraction(1)
             )
             context = stream.codec_context
+            tags = (context.color_primaries, context.color_trc)
+            self.colour_tags = [None if tag in _UNTAGGED else tag for tag in tags]
             codec, extradata = context.codec.canonical_name, context.extradata or b""
             try:
                 for packet in container.demux():
@@ -233,7 +238,7 @@ class Video:
 
     def _passes_strictly(self) -> bool:
         """False for cameras whose every frame has a harmless flaw, such as malformed side data."""
-        with self._opened() as (container, stream):
+        with self.opened() as (container, stream):
             if stream.codec_context.name not in _SILENT_DECODERS:
                 return False
             try:
@@ -244,7 +249,7 @@ class Video:
 
     def _list_frames(self) -> tuple[list[int | None], list[int]]:
         """Set the shape and times. Return each frame's place, and the key frames' numbers."""
-        with self._opened() as (container, stream):
+        with self.opened() as (container, stream):
             frames = self._decoded(stream, self._demuxed(container, stream))
             if (first := next(frames, None)) is None:
                 raise ReadError(f"{self.path} holds no frame that can be decoded.")
@@ -272,6 +277,9 @@ class Video:
     def _set_times(self, places: list[int | None]) -> None:
         known = range(len(self._packets))
         stamps = [self._packets[p].pts if p is not None and p in known else None for p in places]
+        base = Fraction(self._time_base.numerator, self._time_base.denominator)
+        self.start = (stamps[0] or 0) * base
+        """The first frame's time on the file's own clock, which its sound shares."""
         for stamp in stamps:
             is_timed = stamp is not None and stamps[0] is not None
             time = float((stamp - stamps[0]) * self._time_base) if is_timed else 0.0  # type: ignore[operator]
@@ -279,7 +287,8 @@ class Video:
             self.times.append(self.times[-1] + self._step if is_stuck else time)
 
     @contextlib.contextmanager
-    def _opened(self) -> Iterator[tuple[Any, Any]]:
+    def opened(self) -> Iterator[tuple[Any, Any]]:
+        """The PyAV container, and its video stream."""
         # A playlist with a video's suffix must not lead to other files, or to the network.
         rules = {"protocol_whitelist": "none"}
         limits = {"max_pixels": str(PIXEL_LIMIT)}

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 
 from coseg.core.errors import UsageError
@@ -40,6 +41,8 @@ def export(
         collection = Collection([Source(name, root / name) for name in entries], root)
         if root.is_file() or state.command == "track":
             collection = stack.enter_context(closing(open_clip(root)))
+        for source in collection.sources if state.command == "summarize" else ():
+            source.moment = source.moment and replace(source.moment, shot=0)  # They are no track.
         digests = {name: entry["image_sha256"] for name, entry in entries.items()}
         if not joined(collection, old_root, digests, is_clip=False):
             raise UsageError(f"{root} does not hold the pictures that {output} was made from.")

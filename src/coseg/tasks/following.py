@@ -1,7 +1,6 @@
 """A clip's masks within a run: which of them are up to date, and tracking the others."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, replace
 from functools import cache, partial
 from itertools import accumulate
@@ -13,7 +12,7 @@ from coseg.core.method import NO_REST
 from coseg.core.picture import Picture
 from coseg.core.progress import Progress
 from coseg.core.segmentation import Segmentation
-from coseg.core.workers import Map
+from coseg.core.workers import Map, map_ahead
 from coseg.networks.hub import DINOV2, SAM2
 from coseg.networks.loading import load_sam
 from coseg.networks.loading_memory import load_sam_memory
@@ -33,8 +32,6 @@ from coseg.tracking.tracker import Tracker
 from coseg.tracking.trimap import PaperTracker
 from coseg.workspace.masks import MaskFiles
 from coseg.workspace.object_file import ObjectFile
-
-_ENCODED_AHEAD = 2
 
 Tracked = tuple[Source, Segmentation, MaskFiles | None, str]
 """The arguments of `Run.keep`."""
@@ -99,7 +96,7 @@ def follow(
         files = MaskFiles.of(step.picture, step.found) if run.workspace else None
         return sources[step.number], step.found, files, stored.key(step)
 
-    return _ahead(encoded, tracker.track(footage, answers, stored.spare), map_)
+    return map_ahead(map_, encoded, tracker.track(footage, answers, stored.spare))
 
 
 class _Stored:
@@ -173,17 +170,3 @@ def _read(run: Run, number: int) -> Picture | None:
     except ReadError as error:
         run.answers[run.sources[number]] = error.with_traceback(None)
         return None
-
-
-def _ahead(
-    encode: Callable[[Step], Tracked], steps: Iterable[Step], map_: Map
-) -> Iterator[Tracked]:
-    """Encode on other threads while this one tracks on."""
-    waiting: deque[Iterable[Tracked]] = deque()
-    for step in steps:
-        waiting.append(map_(encode, [step]))
-        # A guided frame is what its user is waiting to see.
-        while len(waiting) > (_ENCODED_AHEAD if step.basis else 0):
-            yield from waiting.popleft()
-    for each in waiting:
-        yield from each

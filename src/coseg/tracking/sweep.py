@@ -23,7 +23,7 @@ from coseg.tracking.footage import Footage, Step, instance_of
 from coseg.tracking.looks import Camera, Memories, Sight, Wanted
 from coseg.tracking.search import Scene, Search
 
-_BATCHES_AHEAD = 4
+_BATCHES_AHEAD = 2
 _WIDE, _NARROW = 0.5, 0.1  # Margins for the flow, where the objects' new place is unknown or known.
 
 
@@ -50,14 +50,18 @@ class Sweep:
         direction: int,
         anchors: Sequence[Step],
         known: Mapping[int, Segmentation],
+        until: int | None = None,
     ) -> Iterator[Step]:
         """An answer for each readable frame beyond the origin, in order.
 
         anchors: guided frames with the instances that their guidance settles. Those are followed.
         known: the answers of an earlier sweep that stopped. They are not given again.
+        until: the last frame that is wanted. It changes no answer.
         """
         numbers, stride = self._footage.beyond(origin.number, direction), self._settings.stride
         batches = [numbers[start : start + stride] for start in range(0, len(numbers), stride)]
+        if until is not None:
+            del batches[numbers.index(until) // stride + 1 :]
         done = len([*takewhile(lambda batch: all(n in known for n in batch), batches)])
         if done == len(batches):
             return

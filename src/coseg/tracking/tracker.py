@@ -75,6 +75,10 @@ class _Track:
     def _stretch(self, start: int, stop: int | None, direction: int) -> Iterator[Step]:
         """From one guided frame to the next, or to the end of the clip."""
         origin = Step(start, self._read(start), self._answers[start])
+        if stop == start + direction and (picture := self._read(stop)).guidance.example is not None:
+            # Between two neighbours there is nothing to track, and a finished mask needs no help.
+            yield from self._obey(Step(stop, picture, origin.found), -direction)
+            return
         anchors = self._anchors(self._footage.stops[: self._stage + 1])
         known = {n: self._answers[n] for n in self._answered(start, direction)}
         basis = digest(direction, [_content(step) for step in (origin, *anchors)])
@@ -84,7 +88,7 @@ class _Track:
                     break
                 known[number] = found
                 yield self._kept(Step(number, self._read(number), found, self._stage, basis))
-        for step in self._sweep().run(origin, direction, anchors, known):
+        for step in self._sweep().run(origin, direction, anchors, known, stop):
             if step.number == stop:
                 yield from self._obey(step, -direction)
                 return
@@ -143,10 +147,12 @@ class _Track:
             if not instance_of(guided.found, gone.id):
                 for number in self._since_found(gone.id, tracked.number, back):
                     changes.setdefault(number, {})[gone.id] = None
+        neighbour = self._answers[next(self._answered(guided.number, back))]
         wrong = [
             each
             for each in guided.found.instances
-            if each.confidence == GUIDED
+            if _is_settled(each)
+            and not _is_settled(instance_of(neighbour, each.id))
             and overlap(each, instance_of(tracked.found, each.id)) < self._settings.agreed
         ]
         pairs: dict[int, dict[int, tuple[Instance | None, Instance | None]]] = {
@@ -231,6 +237,10 @@ class _Track:
 
 def _only(step: Step, instances: Sequence[Instance]) -> Step:
     return replace(step, found=replace(step.found, instances=tuple(instances)))
+
+
+def _is_settled(instance: Instance | None) -> bool:
+    return instance is not None and instance.confidence == GUIDED
 
 
 def _content(step: Step) -> object:

@@ -4,8 +4,8 @@ They are written in one pass, so that a video is decoded once for all of them.
 """
 
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack, suppress
-from functools import cache, partial
+from contextlib import suppress
+from functools import cache
 
 from coseg.core.arrays import Rgb
 from coseg.core.errors import ReadError
@@ -20,6 +20,7 @@ from coseg.reports.crops import crop_file
 from coseg.reports.poster import poster_of
 from coseg.workspace import layout
 from coseg.workspace.exporting import Exports
+from coseg.workspace.filming import film, stale_movies
 from coseg.workspace.folder import Workspace
 
 Step = Callable[[Source, Callable[[], Segmentation]], None]
@@ -41,7 +42,7 @@ def write_derived(
     sources = [source for source in workspace.pictures if source.name in entries]
     key = digest(
         code_digest(),
-        [(entries[s.name]["sha256"], entries[s.name]["image_sha256"]) for s in sources],
+        [[entries[s.name][part] for part in ("sha256", "image_sha256", "key")] for s in sources],
     )
 
     def reader(source: Source) -> Callable[[], Segmentation]:
@@ -58,48 +59,21 @@ def write_derived(
 
     steps: list[Step] = [export] if exports else []
     steps += [crop] if command == "align" else []
-    with ExitStack() as stack:
-        movies = []
-        if command == "track" and isinstance(collection, Clip):
-            movies = _open_movies(workspace, collection, key, stack)
-        if movies:  # Frames must come in order, so the steps of one frame run side by side.
-            done: Iterable[object] = (
-                list(map_(partial(_run, source, reader(source)), [*steps, *movies]))
-                for source in sources
-            )
-        else:
-            done = map_(
-                lambda s: [step(s, read) for read in [reader(s)] for step in steps], sources
-            )
-        if steps or movies:
-            for _ in progress.track(done, len(sources), "Writing "):
-                pass
-    exports.close()
+
+    def process(source: Source, read: Callable[[], Segmentation]) -> None:
+        for step in steps:
+            step(source, read)
+
+    done: Iterable[object] = ()
+    if command == "track" and isinstance(collection, Clip) and stale_movies(ledger, key):
+        done = film(ledger, key, collection, sources, reader, process, map_)
+    elif steps:
+        done = map_(lambda source: process(source, reader(source)), sources)
+    for _ in progress.track(done, len(sources), "Writing ") if done else ():
+        pass
+    exports.close(progress, map_)
     if command == "summarize" and sources and not ledger.own(layout.SUMMARY, key):
         poster = poster_of([(source, reader(source)()) for source in sources])
         ledger.write(layout.SUMMARY, encode(poster, ".png"), key)
         return poster
     return None
-
-
-def _run(source: Source, read: Callable[[], Segmentation], step: Step) -> None:
-    step(source, read)
-
-
-def _open_movies(workspace: Workspace, clip: Clip, key: str, stack: ExitStack) -> list[Step]:
-    from coseg.reports.movies import CutoutMovie, Movie, OverlayMovie
-
-    numbers = {source: number for number, source in enumerate(clip.sources)}
-
-    def add(movie: Movie, source: Source, read: Callable[[], Segmentation]) -> None:
-        movie.add(numbers[source], source.read_pixels().rgb, read().mask)
-
-    steps: list[Step] = []
-    for name, kind in ((layout.OVERLAY, OverlayMovie), (layout.CUTOUT_MOVIE, CutoutMovie)):
-        if not workspace.ledger.own(name, key):
-            movie = kind(clip.shape, clip.times, clip.pixel_aspect)
-            stack.enter_context(
-                movie.writing(stack.enter_context(workspace.ledger.streaming(name, key)))
-            )
-            steps.append(partial(add, movie))
-    return steps

@@ -1,13 +1,16 @@
 """Keeping `exports/` up to date with the masks, for every picture of the collection."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import asdict, replace
 from functools import cache
 from typing import Any
 
 from coseg.core.errors import ReadError, UsageError
 from coseg.core.files import code_digest, digest, file_digest
+from coseg.core.progress import Progress
 from coseg.core.segmentation import Segmentation
+from coseg.core.workers import Map
 from coseg.exports.base import Format, adjusted
 from coseg.exports.options import ExportOptions, format_class
 from coseg.reading.originals import Original, read_original
@@ -47,6 +50,7 @@ class Exports:
         self.failures: dict[str, str] = {}
         self._ledger, self._sources = ledger, sources
         self._notes: dict[str, dict[str, Any]] = {name: {} for name in self._formats}
+        self._keys: dict[str, dict[str, str]] = {name: {} for name in self._formats}
         self._wanted: set[str] = set()
         for name, form in self._formats.items():
             form.has_copies = "frames" in self._formats
@@ -82,25 +86,40 @@ class Exports:
                     raise ReadError("It has changed since its mask was made. Run coseg again.")
                 key = self._key(form, source, entry)
                 is_stale = not all(self._ledger.own(file, key) for file in files)
-                if is_stale or form.shared_names:
+                if is_stale or form.shared_names or form.streams:
                     found = adjusted(read().labelled(form.options.label), form.options)
                     for file, content in zip(
                         files, form.files(source, found, original) if is_stale else ()
                     ):
                         self._ledger.write(file, content, key)
                     self._notes[name][source.name] = form.note(source, found)
+                    self._keys[name][source.name] = key
             except ReadError as error:
                 self.failures[source.name] = f"{source.name} was not exported as {name}. {error}"
 
-    def close(self) -> None:
+    def close(self, progress: Progress, map_: Map) -> None:
         """Write the files that describe all pictures, and delete those no longer wanted."""
         for name, form in self._formats.items():
             notes = [note for _, note in sorted(self._notes[name].items())]
             for file, content in zip(form.shared_names, form.shared_files(notes)):
                 self._ledger.write(f"{EXPORTS}{name}/{file}", content)
                 self._wanted.add(f"{EXPORTS}{name}/{file}")
+            if notes:
+                self._stream(name, notes, progress, map_)
         for file in set(self._ledger.names(EXPORTS)) - self._wanted:
             self._ledger.discard(file)
+
+    def _stream(self, name: str, notes: Sequence[Any], progress: Progress, map_: Map) -> None:
+        form, key = self._formats[name], digest(sorted(self._keys[name].items()))
+        files = {file: f"{EXPORTS}{name}/{file}" for file in form.streamed_names(notes)}
+        self._wanted.update(files.values())
+        if not all(self._ledger.own(path, key) for path in files.values()):
+            with ExitStack() as stack:
+                writing = (self._ledger.streaming(path, key) for path in files.values())
+                paths = dict(zip(files, map(stack.enter_context, writing)))
+                steps = stack.enter_context(closing(form.stream(notes, paths, map_)))
+                for _ in progress.track(steps, len(self._sources), f"{name:8}"):
+                    pass
 
     def _names(self, name: str, source: Source) -> list[str]:
         return [f"{EXPORTS}{name}/{file}" for file in self._formats[name].names(source)]
