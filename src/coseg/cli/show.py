@@ -1,6 +1,8 @@
 """What the commands print."""
 
 import json
+import shlex
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -36,13 +38,11 @@ def end_with(failures: Mapping[str, str]) -> None:
 def summarise(result: "Result", output: Path, things: str = "pictures") -> None:
     from coseg.reports.page import NOTHING_SHARED
 
-    if not result.objects:
+    if not (result.objects or any(result.present)):
         say(as_flags(NOTHING_SHARED))
-    elif result.objects > 1:
-        say(
-            f"These {things} have {result.objects} objects in common, and this is number "
-            f"{result.object.chosen}. The page shows the others, which --pick N takes."
-        )
+    elif rivals := result.object.file.learned.rivals:
+        command = shlex.join(["coseg", *sys.argv[1:], "--pick", str(rivals[0])])
+        say(f"These {things} have another thing in common too. If you meant that one: {command}")
     if result.object.file.learned.classes:
         counts = [f"{count} {name}" for name, count in result.counts.items() if count]
         more = f", and {len(counts) - _LISTED} more classes" if counts[_LISTED:] else ""

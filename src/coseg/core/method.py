@@ -76,6 +76,8 @@ class Learned:
     ids: tuple[int, ...]
     """The numbers of the objects that the group shares. There may be none."""
     chosen: int = 1
+    rivals: tuple[int, ...] = ()
+    """The others that may well be meant. They are not saved with the rest."""
     figures: Mapping[int, Rgb] = field(default_factory=dict, repr=False)
     """Numbered pictures for the report. They are not saved with the rest."""
 

@@ -1,17 +1,19 @@
-"""The pages that show a run's overlays or a search's hits. They need no script and no network."""
+"""The pages that show a run's overlays or a search's hits. They need no network."""
 
 import base64
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from urllib.parse import quote
 
 import jinja2
 
 from coseg.core.errors import as_flags
-from coseg.reports.previews import class_colour
-from coseg.reports.report import Report
+from coseg.reports.previews import css_colour
+from coseg.reports.report import ImageEntry, Report
+from coseg.reports.timeline import timeline_of
 
 NOTHING_SHARED = (
     "These pictures have no object in common. If they do, point at it with `box=`, `strokes=` or "
@@ -19,6 +21,7 @@ NOTHING_SHARED = (
     "subfolder, use `by_folder=True`."
 )
 _DOUBTFUL = 0.7
+_MOST_TAGS = 40
 
 
 @dataclass(frozen=True)
@@ -26,31 +29,88 @@ class Card:
     name: str
     score: float
     jpeg: bytes | None
+    photo: str | None = None
+    """The way from the page to the picture's own file."""
+    mask: bytes = b""
+    """A PNG, to draw on that."""
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a page was made by, and from."""
+
+    command: str
+    input: str
+    photos: str | None = None
+    """The way from the page to the folder of pictures, if there is one."""
+
+
+@dataclass(frozen=True)
+class Files:
+    """Each gives the name of a picture's file in the output folder."""
+
+    preview: Callable[[str], str]
+    instances: Callable[[str], str]
+    crop: Callable[[str], str]
 
 
 def render_page(
-    report: Report, preview_of: Callable[[str], str], lead: str | None, figures: Mapping[int, str]
+    report: Report,
+    origin: Origin,
+    files: Files,
+    lead: str | None,
+    figures: Mapping[int, str],
+    rivals: Mapping[int, str],
 ) -> bytes:
-    """`lead` names a picture or a video to show first, and `figures` the method's pictures."""
+    """`lead` names a picture or a video to show first, and `figures` the method's pictures.
+
+    `rivals` has the command that takes each object which the user may well have meant.
+    """
+    listed = {image["image"] for image in report.images}
     page = _template("run.html").render(
         report=report,
-        preview_of=preview_of,
+        origin=origin,
+        files=files,
+        preview_of=files.preview,
         lead=lead,
         figures=figures,
+        rivals=rivals,
+        timeline=timeline_of(report),
+        # A damaged video is named among the failures too, but is no picture.
+        failed=len(report.failed.keys() - listed - {origin.input}),
         doubtful=_DOUBTFUL,
-        colour_of=lambda name: "#{:02x}{:02x}{:02x}".format(*class_colour(name)),
+        colour_of=css_colour,
+        tags_of=_tags,
         nothing_shared=as_flags(NOTHING_SHARED),
     )
     return page.encode(errors="replace")
 
 
-def render_search(answers: Sequence[tuple[Card, Sequence[Card]]]) -> bytes:
-    """Each query with its hits. The pictures are inside the page."""
-    return _template("search.html").render(answers=answers).encode(errors="replace")
+def render_search(answers: Sequence[tuple[Card, Sequence[Card]]], index: str) -> bytes:
+    """Each query with its hits. The small pictures are inside the page."""
+    page = _template("search.html").render(answers=answers, origin=Origin("search", index))
+    return page.encode(errors="replace")
+
+
+def way_to(target: Path, folder: Path) -> str | None:
+    """As a page in the folder links to it. There is none to another drive."""
+    target, folder = target.resolve(), folder.resolve()
+    return (
+        Path(os.path.relpath(target, folder)).as_posix() if target.anchor == folder.anchor else None
+    )
+
+
+def _tags(image: ImageEntry) -> list[object]:
+    instances = image["instances"] if len(image["instances"]) <= _MOST_TAGS else ()
+    return [(each["class"], css_colour(each["class"]), each["box"]) for each in instances]
 
 
 def render_notebook(heading: str, cards: Sequence[Card]) -> str:
     return _template("notebook.html").render(heading=heading, cards=cards)
+
+
+def inline(content: bytes, kind: str = "jpeg") -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
 @cache
@@ -62,7 +122,5 @@ def _template(name: str) -> jinja2.Template:
         undefined=jinja2.StrictUndefined,
     )
     environment.filters["url"] = lambda name: quote(os.fsencode(name))
-    environment.filters["inline"] = lambda jpeg: (
-        f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
-    )
+    environment.filters["inline"] = inline
     return environment.get_template(name)

@@ -21,9 +21,12 @@ def preview(image: Rgb, mask: Mask | None, pixels: int = _PIXELS) -> bytes:
 
 
 def instance_preview(image: Rgb, found: Segmentation, pixels: int = _PIXELS) -> bytes:
-    """Also shows where instances meet, and outlines each in the colour of its class."""
+    """Also shows where instances meet, and outlines each in the colour of its class.
+
+    A picture without any is not dimmed, so that a miss can be seen.
+    """
     small = shrink(image, pixels)
-    shown = overlay(small, found.mask)
+    shown = overlay(small, found.mask) if found.present else small
     if len(found.instances) > 1 or any(each.label != DEFAULT_LABEL for each in found.instances):
         ids = cv2.resize(found.ids, small.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
         colours = np.zeros((max(each.id for each in found.instances) + 1, 3), np.uint8)
@@ -40,6 +43,10 @@ def class_colour(name: str) -> tuple[int, ...]:
     code = int(digest(name)[:8], 16)
     hue, saturation = (0.13, 1) if name == DEFAULT_LABEL else (code / 2**32, 0.6 + code % 3 / 5)
     return tuple(round(255 * value) for value in colorsys.hsv_to_rgb(hue, saturation, 1))
+
+
+def css_colour(name: str) -> str:
+    return "#{:02x}{:02x}{:02x}".format(*class_colour(name))
 
 
 def encode_preview(image: Rgb) -> bytes:

@@ -16,8 +16,9 @@ from coseg.core.workers import Map, batch_map, parallel_map
 from coseg.objects.model import SharedObjects
 from coseg.reading.classes import NamedGuidance
 from coseg.reading.guidance import Boxes, PerImage, Point, Points
+from coseg.reading.masks import encode_mask
 from coseg.reading.sources import ImageLike, PathLike, Source, collect
-from coseg.reports.page import Card, render_search
+from coseg.reports.page import Card, render_search, way_to
 from coseg.reports.previews import preview
 from coseg.search.ask import meant_region, picture_query
 from coseg.search.describe import Words
@@ -148,7 +149,7 @@ class Index:
                 answers.append(Answer(name, self._rank(self._object_query(file, pick), top, map_)))
             if ledger:
                 with ledger.writing():
-                    ledger.write(PAGE, self._page(answers, map_))
+                    ledger.write(PAGE, self._page(answers, ledger.root, map_))
                 if ledger.blocked:
                     raise UsageError(ledger.blocked[PAGE])
         return answers
@@ -183,7 +184,7 @@ class Index:
             if self._folder.is_current(entry)
         }
 
-    def _page(self, answers: Sequence[Answer], map_: Map) -> bytes:
+    def _page(self, answers: Sequence[Answer], output: Path, map_: Map) -> bytes:
         def card(hit: Hit) -> Card:
             source = Source(hit.image, (self._folder.images or Path()) / hit.image)
             try:
@@ -192,8 +193,10 @@ class Index:
                 return Card(hit.image, hit.score, None)
             scores = np.where(hit.region, 1.0, -1.0)
             mask = colour_outliner().prepare(small.rgb).cut(scores, small.guidance)
-            return Card(hit.image, hit.score, preview(small.rgb, mask))
+            photo = way_to(source.path, output) if source.path else None
+            return Card(hit.image, hit.score, preview(small.rgb, mask), photo, encode_mask(mask))
 
         return render_search(
-            [(Card(a.query, 1, a.preview), list(map_(card, a.hits))) for a in answers]
+            [(Card(a.query, 1, a.preview), list(map_(card, a.hits))) for a in answers],
+            self._folder.root.resolve().name,
         )

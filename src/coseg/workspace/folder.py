@@ -1,5 +1,6 @@
 """An output folder holds one collection and one kind of run. A run adds to it and refreshes it."""
 
+import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,7 +13,7 @@ from coseg.core.segmentation import DEFAULT_LABEL, Segmentation
 from coseg.objects.folders import folder_of
 from coseg.reading.sources import Collection, Source, refuse_shared_names
 from coseg.reading.written import STATE, Entry
-from coseg.reports.page import render_page
+from coseg.reports.page import Files, Origin, render_page, way_to
 from coseg.reports.report import ImageEntry, Report
 from coseg.workspace import layout
 from coseg.workspace.collection import departed, joined
@@ -213,10 +214,26 @@ class Workspace:
         figures = {
             int(Path(n).stem): n for n in self.ledger.names(layout.FIGURES) if self.ledger.has(n)
         }
-        self.ledger.write(layout.PAGE, render_page(report, layout.preview_name, lead, figures))
+        photos = way_to(root, self.root) if root and root.is_dir() else None
+        origin = Origin(self._command, root.name if root else "pictures in memory", photos)
+        files = Files(layout.preview_name, layout.instances_name, layout.crop_name)
+        rivals = {number: self._picking(number) for number in state.rivals}
+        self.ledger.write(layout.PAGE, render_page(report, origin, files, lead, figures, rivals))
         self.ledger.write(layout.REPORT, report.encode())
         state.finished = True
         state.save(self.root)
+
+    def _picking(self, number: int) -> str:
+        """The whole command that takes another object."""
+        if not (root := self.collection.root):
+            return f"pick={number}"
+        is_whole = root.is_file() or root in self.collection.searched
+        inputs = [root] if is_whole else [source.path for source in self.pictures]
+        words = ["coseg", self._command, *inputs, "-o", self.root.absolute(), "--pick", number]
+        saved = self.ledger.own(layout.OBJECT) and read_object(self.root / layout.OBJECT)
+        if saved and (quality := saved.options.get("quality", "balanced")) != "balanced":
+            words += ["--quality", quality]
+        return shlex.join(map(str, words))
 
     def _listed(self, entry: Entry) -> ImageEntry:
         facts = dict(entry["facts"])

@@ -32,6 +32,7 @@ def save_object(workspace: Workspace, file: ObjectFile, key: str | None) -> None
         return
     old = saved_object(workspace)
     if learned.figures or not (old and old.digest == file.digest):
+        workspace.state.rivals = list(learned.rivals)
         figures = {layout.figure_name(n): figure for n, figure in learned.figures.items()}
         for name in set(ledger.names(layout.FIGURES)) - figures.keys():
             ledger.discard(name)

@@ -29,6 +29,8 @@ class State:
     """The options of each format."""
     settings: dict[str, Any] = field(default_factory=dict)
     objects: list[int] = field(default_factory=list)
+    rivals: list[int] = field(default_factory=list)
+    """Those of the objects that may well be meant in place of the chosen one."""
     failed: dict[str, str] = field(default_factory=dict)
     """The inputs that have no mask, and why."""
     finished: bool = False
