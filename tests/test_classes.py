@@ -12,7 +12,6 @@ from conftest import command, contents, load, save
 import coseg
 from coseg.core.metrics import jaccard
 from coseg.core.resize import bounding_window, box_of
-from coseg.editor.session import Session
 
 
 @pytest.fixture(autouse=True)
@@ -104,7 +103,6 @@ def test_a_folder_keeps_its_classes(pets, tmp_path):
 
     before = contents(out)
     for call, message in (
-        (lambda: Session(folder, out), "the editor"),
         (lambda: coseg.cosegment(folder, output=out, each=True), "overwrite"),
         (lambda: coseg.cosegment(folder, output=out, pick=2), "classes"),
         (lambda: coseg.cosegment(folder, output=out, box="1.png:1,1,90,90"), "which class"),

@@ -354,7 +354,7 @@ def test_damage_in_the_middle_of_the_journal_is_never_passed_over(photos, out, s
     assert Journal(out).revision == 3 and not Journal(out).skipped
 
     old = b"\n".join([*lines[:2], lines[2][:30], lines[3]])
-    journal.path.write_bytes(old.replace(b'"version": 2', b'"version": 1'))
+    journal.path.write_bytes(old.replace(b'"version": 3', b'"version": 1'))
     with pytest.warns(coseg.CosegWarning, match="Line 3"):
         segment(photos)
 

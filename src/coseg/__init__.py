@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from coseg.core.errors import UsageError as UsageError
     from coseg.core.segmentation import Instance as Instance
     from coseg.core.segmentation import Segmentation as Segmentation
+    from coseg.editor.server import Editor as Editor
+    from coseg.editor.server import edit as edit
     from coseg.exports.options import ExportOptions as ExportOptions
     from coseg.graphcut.grid import GridCut as GridCut
     from coseg.papers.rother2006.energy import Match as Match
@@ -55,6 +57,7 @@ _NAMES = {
         "UsageError",
     ],
     "core.segmentation": ["Instance", "Segmentation"],
+    "editor.server": ["Editor", "edit"],
     "exports.options": ["ExportOptions"],
     "graphcut.grid": ["GridCut"],
     "papers.rother2006.energy": ["Match", "Parts"],

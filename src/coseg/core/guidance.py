@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from coseg.core.arrays import Array, Mask, Shape
+from coseg.core.edits import Edit
 from coseg.core.labelling import Click as Click
 from coseg.core.labelling import Labelling
 from coseg.core.resize import Box, Window, box_of, resize_mask, touched
@@ -148,6 +149,17 @@ class Marks:
 
     strokes: tuple[Stroke, ...] = ()
     boxes: tuple[Box, ...] = ()
+    """These two are hints to the method, as the editor of release 0.1 recorded them."""
+    base: str | None = None
+    """The instances that were shown when the picture was first edited, or last settled."""
+    edits: tuple[Edit, ...] = ()
+    """They are applied to the base, and the result is the picture's answer."""
+    earlier: "Marks | None" = None
+    """What holds again if all the edits are erased."""
+    classes: tuple[str, ...] | None = None
+    """Those that there were when the picture was last edited, if others have been added since."""
+    teaches: bool = True
+    """A mask that was accepted among many was hardly looked at, and is not learned from."""
     absent: bool = False
     accepted: str | None = None
     """The mask that was called right in the editor."""

@@ -1,48 +1,65 @@
-"""The thread that learns the object again after each action, and brings every mask up to date."""
+"""The thread that brings every mask up to date after each action."""
 
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from copy import copy
-from dataclasses import dataclass
 
+from coseg.core.picture import Picture
 from coseg.core.workers import Map, parallel_map
 from coseg.editor.gallery import Gallery
-from coseg.objects.method import ObjectMethod
-from coseg.tasks.cutting import cut
-from coseg.tasks.learning import learn_from_sample
-from coseg.tasks.recipe import Recipe
+from coseg.reading.sources import Source
+from coseg.tasks.cutting import Answer
 from coseg.tasks.run import Run
+from coseg.workspace.masks import MaskFiles
 
 _PAUSE = 0.3  # Strokes come in bursts.
+Stale = Callable[[], bool]
+"""Whether the user has acted again, so that the work at hand is no longer wanted."""
 
 
-@dataclass
-class Follower:
-    run: Run
-    recipe: Recipe
-    method: ObjectMethod
-    gallery: Gallery
-    before_learning: Callable[[], object]
-
-    def __post_init__(self) -> None:
-        self.waiting = len(self.run.sources)
+class Follower(ABC):
+    def __init__(self, run: Run, gallery: Gallery) -> None:
+        self.run, self.gallery = run, gallery
+        self.waiting = len(run.sources)
         """How many pictures may still change."""
         self.error: str | None = None
         self.held = threading.Lock()
         """Whoever holds it keeps all masks as they are."""
-        self._wanted = self._reached = 0
+        self._wanted = self._learned = self._reached = 0
         self._stopping = False
         self._news = threading.Condition()
         self._thread = threading.Thread(target=self._run, daemon=True)
+
+    @abstractmethod
+    def answer(self, source: Source, pixels: Picture) -> tuple[Answer, MaskFiles | None] | None:
+        """One picture's answer right now, if that can be had without the others."""
+
+    @abstractmethod
+    def _learn(self, is_stale: Stale, map_: Map) -> None:
+        """Have the run adopt the object that the marks now mean."""
+
+    def _begin(self, map_: Map) -> None:
+        """The first learning, whose errors are the caller's."""
+        self._learn(lambda: False, map_)
+        self._learned = 1
+
+    @abstractmethod
+    def _update(self, is_stale: Stale, map_: Map) -> None:
+        """Hand the gallery each answer that is out of date."""
 
     @property
     def is_busy(self) -> bool:
         return self._reached != self._wanted
 
+    @property
+    def damage(self) -> dict[str, str]:
+        """What is wrong with an input that is no picture."""
+        return {}
+
     def start(self) -> None:
         with parallel_map() as map_:
-            self._learn(map_)
-        self.wake()
+            self._begin(map_)
+        self._wanted = 1
         self._thread.start()
 
     def wake(self) -> None:
@@ -51,20 +68,30 @@ class Follower:
             self.waiting = len(self.run.sources)
             self._news.notify_all()
 
-    def wait(self) -> None:
+    def wait(self, *, for_masks: bool = True) -> None:
+        """Until all masks are up to date, or only until the object is."""
         with self._news:
-            self._news.wait_for(lambda: not self.is_busy)
+            self._news.wait_for(
+                lambda: (
+                    self._stopping
+                    or self._wanted in (self._reached, None if for_masks else self._learned)
+                )
+            )
 
     def stop(self) -> None:
         self._stopping = True
         self.wake()
         self._thread.join()
 
+    def close(self) -> None:
+        """Leave the folder finished, if it can be."""
+        self.write_report()
+
     def write_report(self) -> None:
         """Only once every picture has its answer, or the folder would look finished."""
         with self.gallery.lock:
             if self.gallery.is_complete:
-                self.run.failures = {}
+                self.run.failures = self.damage
                 self.run.write_report()
 
     def _run(self) -> None:
@@ -88,31 +115,15 @@ class Follower:
                         self._reached = wanted
                         self._news.notify_all()
 
-    def _learn(self, map_: Map) -> None:
-        lesson = learn_from_sample(self.run, self.method, map_)
-        with self.held, self.gallery.lock:
-            self.run.begin(lesson, self.recipe, self.method.settings)
-
     def _follow(self, wanted: int, map_: Map) -> None:
-        run = self.run
-        self.before_learning()
-        self._learn(map_)
+        def is_stale() -> bool:
+            return self._wanted != wanted
 
-        def update(index: int) -> None:
-            source = copy(run.sources[index])
-            key = run.key(source.key)
-            if self._wanted == wanted and not self.gallery.is_current(index, key):
-                known, pixels = run.recall(source, key), run.sample.take(source)
-                result = (
-                    (known, None)
-                    if known
-                    else cut(self.method, run.model.file.learned, True, source, pixels)
-                )
-                with self.held:
-                    self.gallery.keep(index, source, *result, key)
-
-        for done, _ in enumerate(map_(update, self.gallery.order()), 1):
-            if self._wanted != wanted:
-                return
-            self.waiting = len(self.run.sources) - done
-        self.write_report()
+        if self._learned != wanted:
+            self._learn(is_stale, map_)
+            with self._news:
+                self._learned = wanted
+                self._news.notify_all()
+        self._update(is_stale, map_)
+        if not is_stale():
+            self.write_report()

@@ -1,10 +1,12 @@
 """Each picture's current mask, and what the page needs to know of it. Threads may share it."""
 
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from coseg.core.errors import ReadError
+from coseg.core.files import digest
 from coseg.core.guidance import Marks
 from coseg.core.metrics import jaccard
 from coseg.core.segmentation import Segmentation
@@ -13,9 +15,9 @@ from coseg.tasks.cutting import Answer
 from coseg.tasks.run import Run
 from coseg.workspace.masks import MaskFiles
 
-_UNTIL_LEARNED = "until the group has been learned again"
 _NOTICEABLE = 0.97
-_DOUBT_AFTER_MARK = 0.7  # Each mark takes a picture's worst error, so others should come first.
+_KEPT_VERSIONS = 500
+_WAITING, _CHECKED = 2, 3
 
 
 @dataclass
@@ -23,8 +25,8 @@ class _Card:
     key: str | None = None
     marks: Marks | None = None
     """Those that the mask was made with."""
-    version: int = 0
-    """Rises whenever the mask's pixels change."""
+    version: str = ""
+    """Identifies the mask's instances."""
     changed: bool = False
     """Whether the mask changed by itself since the user last opened it."""
     tick: int = 1
@@ -36,61 +38,63 @@ class Gallery:
     def __init__(self, run: Run) -> None:
         self._run, self._sources = run, run.sources
         self._cards = [_Card() for _ in run.sources]
+        self._replaced: dict[tuple[int, str], Segmentation] = {}
         self.tick = 1
-        self.shown: int | None = None
+        self.in_view: Sequence[int] = ()
+        """The open picture, then those whose cards are in sight."""
         self.lock = threading.RLock()
 
     @property
     def is_complete(self) -> bool:
-        return len(self._run.answers) == len(self._cards)
+        return all(map(self.obeys_marks, range(len(self._cards))))
+
+    def obeys_marks(self, index: int) -> bool:
+        return self._cards[index].marks == self._sources[index].marks
 
     def is_current(self, index: int, key: str) -> bool:
-        card, marks = self._cards[index], self._sources[index].marks
-        return card.key == key or (marks.is_settled and card.marks == marks)
+        marks = self._sources[index].marks
+        is_decided = marks.is_settled or marks.base is not None
+        return self._cards[index].key == key or (is_decided and self.obeys_marks(index))
 
-    def found(self, index: int) -> tuple[Segmentation | None, int]:
-        """The picture's segmentation, and its version."""
+    def found(self, index: int, seen: str | None = None) -> tuple[Segmentation | None, str]:
+        """A segmentation and its version: the one that a page has `seen`, or the current one."""
         with self.lock:
+            if seen and (index, seen) in self._replaced:
+                return self._replaced[index, seen], seen
             answer = self._run.answers.get(self._sources[index])
-            return (answer if isinstance(answer, Segmentation) else None), self._cards[
-                index
-            ].version
-
-    def mark(self, index: int) -> int:
-        """Note that a picture has new marks. Returns the version of the mask that comes next."""
-        with self.lock:
-            self._cards[index].version += 1
-            self.touch(index, changed=False)
-            return self._cards[index].version
-
-    def keep_reply(self, index: int, copy: Source, found: Segmentation, files: MaskFiles) -> None:
-        """Save the mask that an action was answered with."""
-        with self.lock:
-            card, source = self._cards[index], self._sources[index]
-            if source.guidance is copy.guidance and card.marks != copy.marks:
-                self._run.keep(source, found, files, _UNTIL_LEARNED)
-                card.key, card.marks = _UNTIL_LEARNED, copy.marks
-                self.touch(index, changed=False)
+            return answer if isinstance(answer, Segmentation) else None, self._cards[index].version
 
     def keep(
         self, index: int, copy: Source, answer: Answer, files: MaskFiles | None, key: str
     ) -> None:
-        """Save an answer, unless the picture has got other marks since it was made."""
-        old, overlap = self.found(index)[0], 1.0
-        if old and isinstance(answer, Segmentation) and old.shape == answer.shape:
-            overlap = jaccard(old.mask, answer.mask)
+        """Save an answer, unless the picture or its marks have changed since it was made."""
+        (old, _), version, is_changed = self.found(index), "", False
+        if isinstance(answer, Segmentation):
+            version = digest([(i.id, i.label, i.box, i.packed) for i in answer.instances])[:16]
+            if old and old.shape == answer.shape and not copy.marks.base:
+                is_changed = jaccard(old.mask, answer.mask) < _NOTICEABLE
         with self.lock:
             card, source = self._cards[index], self._sources[index]
             if source.guidance is not copy.guidance:
                 return
+            if replaced := self.found(index)[0]:
+                self._replaced[index, card.version] = replaced
+            if len(self._replaced) > _KEPT_VERSIONS:
+                del self._replaced[next(iter(self._replaced))]
             if files or isinstance(answer, ReadError):
                 self._run.keep(source, answer, files, key)
             self._run.answers[source] = answer
-            card.version += old is None or overlap < 1
-            card.key, card.marks = key, copy.marks
-            self.touch(
-                index, changed=card.changed or (overlap < _NOTICEABLE and index != self.shown)
-            )
+            card.key, card.marks, card.version = key, copy.marks, version
+            is_open = index in self.in_view[:1]
+            self.touch(index, changed=card.changed or (is_changed and not is_open))
+
+    def forget(self, index: int) -> None:
+        """The picture is another one now."""
+        with self.lock:
+            self._run.answers.pop(self._sources[index], None)
+            self._replaced = {k: found for k, found in self._replaced.items() if k[0] != index}
+            self._cards[index] = _Card()
+            self.touch(index, changed=True)
 
     def touch(self, index: int, *, changed: bool) -> None:
         with self.lock:
@@ -104,31 +108,35 @@ class Gallery:
     def since(self, tick: int) -> list[dict[str, Any]]:
         return [self._entry(index) for index, card in enumerate(self._cards) if card.tick > tick]
 
-    def _rank(self, index: int) -> float:
+    def state_of(self, index: int) -> str | None:
         marks, found = self._sources[index].marks, self.found(index)[0]
-        if marks.is_settled:
-            return 3
-        if found is None:
-            return 2
-        count = len(marks.strokes) + len(marks.boxes)
-        return float(1 - (1 - found.score) * _DOUBT_AFTER_MARK**count)
+        is_given = found and found.present and all(each.given for each in found.instances)
+        states = {
+            "absent": marks.absent,
+            "accepted": marks.is_settled,
+            "edited": marks,
+            "given": is_given and self.obeys_marks(index),
+        }
+        return next((state for state, holds in states.items() if holds), None)
+
+    def _rank(self, index: int) -> float:
+        answer = self._run.answers.get(self._sources[index])
+        if isinstance(answer, ReadError) or self.state_of(index) not in (None, "edited"):
+            return _CHECKED
+        return _WAITING if answer is None else answer.score
 
     def _entry(self, index: int) -> dict[str, Any]:
         source, card, found = self._sources[index], self._cards[index], self.found(index)[0]
-        marks, answer = source.marks, self._run.answers.get(source)
-        states = {"absent": marks.absent, "accepted": marks.is_settled, "marked": marks}
+        answer = self._run.answers.get(source)
         return {
             "id": index,
             "name": source.name,
-            "state": next((state for state, holds in states.items() if holds), None),
+            "time": source.moment and source.moment.time,
+            "state": self.state_of(index),
             "error": str(answer) if isinstance(answer, ReadError) else None,
             "rank": self._rank(index),
             "version": card.version,
-            "preview": card.tick if found else None,
             "changed": card.changed,
-            **(
-                {"present": bool(found and found.present), "score": found.score if found else 0}
-                if answer
-                else {}
-            ),
+            "score": found and found.score,
+            "classes": sorted({each.label for each in found.instances}) if found else [],
         }

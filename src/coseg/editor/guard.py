@@ -1,5 +1,6 @@
 """Lets through only small requests from this user's own page."""
 
+import hmac
 import re
 import secrets
 
@@ -21,9 +22,10 @@ _HEADERS = {
 class Guard:
     """The token is the first part of every path. A cookie would go to all ports of this host."""
 
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
-        self.token = secrets.token_urlsafe(24)
+    def __init__(self, app: ASGIApp, key: str, port: int) -> None:
+        self._app, self._key, self._salt = app, key, secrets.token_hex(16)
+        self.token = hmac.digest(key.encode(), f"{port}:{self._salt}".encode(), "sha256").hex()[:32]
+        """It is new in each session. A tab that holds the key works it out from the public salt."""
         self.ticket: str | None = secrets.token_urlsafe(24)
         """Leads to the token once. Other users can read the command line that starts a browser."""
 
@@ -43,11 +45,15 @@ class Guard:
         host, given = headers.get("host", ""), (scope["path"] + "//").split("/")[1].encode()
         if not _LOOPBACK.fullmatch(host) or headers.get("origin") not in (None, f"http://{host}"):
             return PlainTextResponse("Only the editor's own page may use it.", 403)
+        if scope["path"] == "/salt":
+            return PlainTextResponse(self._salt)
         if self.ticket and secrets.compare_digest(given, self.ticket.encode()):
             self.ticket = None
             return RedirectResponse(f"/{self.token}/")
         if not secrets.compare_digest(given, self.token.encode()):
             return PlainTextResponse("Open the address that coseg edit printed.", 403)
+        if scope["path"] == f"/{self.token}/key":
+            return PlainTextResponse(self._key)
         if "transfer-encoding" in headers or int(headers.get("content-length", 0)) > BODY_LIMIT:
             return PlainTextResponse(f"A request must state a size below {BODY_LIMIT} bytes.", 413)
         return None

@@ -16,6 +16,8 @@ from coseg.core.labelling import Labelling
 from coseg.core.picture import Picture
 from coseg.core.poses import similarity
 from coseg.core.resize import Box, rescaling
+from coseg.core.segmentation import DEFAULT_LABEL
+from coseg.outlines.edits import Edited
 from coseg.reading.keypoints import KeyPoint, read_keypoints
 from coseg.reading.masks import labels_from, strokes_from
 from coseg.reading.names import Names
@@ -43,6 +45,8 @@ class LazyGuidance:
     """From the journal. They come on top of the rest."""
     finished: Source | None = None
     """The mask that the marks accept, or else the retouched one."""
+    edited: Edited | None = None
+    """Gives the answer that the marks decide, if they have a base. It overrules all else."""
     order: int = 0
     """The place in the journal of the first action on this image."""
     labelling: Labelling | None = None
@@ -53,11 +57,12 @@ class LazyGuidance:
 
     @property
     def given(self) -> bool:
-        return bool(self.layers or self.boxes or self.clicks or self.marks or self.labelling)
+        is_marked = self.marks and self.marks.teaches
+        return bool(self.layers or self.boxes or self.clicks or is_marked or self.labelling)
 
     @property
     def key(self) -> str | None:
-        if not self.given and self.pose is None:
+        if not (self.given or self.marks) and self.pose is None:
             return None
         layers = [layer and layer.digest for layer in (self.example, self.strokes)]
         pose = None if self.pose is None else self.pose.tolist()
@@ -70,7 +75,9 @@ class LazyGuidance:
         """`shape` is the image's full size. The picture may be smaller."""
         if not self.given and self.pose is None:
             return picture
-        guidance, pose = replace(self.read(shape), labelling=self.labelling), self.pose
+        guidance, pose = self.read(shape), self.pose
+        if not self.edited:
+            guidance = replace(guidance, labelling=self.labelling)
         if picture.shape != shape:
             guidance = guidance.resized(picture.shape)
             pose = None if pose is None else rescaling(shape, picture.shape) @ pose
@@ -80,6 +87,8 @@ class LazyGuidance:
 
     def read(self, shape: Shape) -> Guidance:
         marks = self.marks
+        if self.edited:
+            return _taught_by(self.edited, marks)
         if marks.absent:
             return Guidance(np.zeros(shape, bool))
         if self.finished:
@@ -92,6 +101,18 @@ class LazyGuidance:
             guidance = replace(guidance, strokes=strokes if strokes.any() else None)
         guidance = guidance.with_boxes(self.boxes + marks.boxes, shape)
         return guidance.with_clicks(self.clicks, shape).with_lines(marks.strokes, shape)
+
+
+def _taught_by(edited: Edited, marks: Marks) -> Guidance:
+    """An edited picture is an example, except of the classes that were added since."""
+    found = edited.answer()
+    if marks.classes is not None:
+        known = frozenset(marks.classes)
+        return Guidance(labelling=Labelling(found.shape, found.instances, finished=known))
+    ids, labelling = found.ids, None
+    if any(each.label != DEFAULT_LABEL for each in found.instances):
+        labelling = Labelling(found.shape, found.instances, is_complete=True)
+    return Guidance(ids > 0, instances=ids if ids.any() else None, labelling=labelling)
 
 
 def _example(source: Source) -> Guidance:
@@ -140,7 +161,10 @@ def attach_keypoints(sources: Sequence[Source], given: KeyPoints | None) -> None
     for name, point, place in _keypoints(given):
         source = sources[names.index(name, f"{place}: {name}")]
         if guidance_of(source).pose is not None:
-            raise UsageError(f"{place} is a second key point for {source.name}. Keep one.")
+            raise UsageError(
+                f"{place} is a second key point for {source.name}. Keep one, or pass several "
+                "points of a picture as `carry=`."
+            )
         try:
             height, width = source.shape
         except ReadError:  # The run names the broken file and goes on.

@@ -171,7 +171,7 @@ class Run:
         """Identifies all that a mask is made from, given the keys of its pictures."""
         return digest(self._settings_key, self._object_key, inputs)
 
-    def _key_of(self, source: Source) -> str:
+    def key_of(self, source: Source) -> str:
         """A change to one subfolder's object leaves the masks of the others up to date."""
         learned = self.model.file.learned
         if (part := learned.about(source.name)) is learned:
@@ -200,7 +200,7 @@ class Run:
         """Find the object in each picture that has no up-to-date mask in the folder."""
         if self.workspace and self.workspace.state.holds_classes:
             self.workspace.settle_retouches(self.sources)
-        keys = dict(zip(self.sources, map_(self._key_of, self.sources)))
+        keys = dict(zip(self.sources, map_(self.key_of, self.sources)))
         recalled = zip(keys, map_(lambda source: self.recall(source, keys[source]), keys))
         self.answers |= {source: found for source, found in recalled if found}
         if self.workspace and self.keeps_given:

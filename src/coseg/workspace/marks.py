@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from coseg.core.errors import ReadError
 from coseg.core.guidance import Marks
+from coseg.outlines.edits import Edited
 from coseg.reading.guidance import guidance_of
 from coseg.reading.sources import Source
 from coseg.workspace.collection import by_content
-from coseg.workspace.journal import Journal
+from coseg.workspace.journal import Journal, read_shown
 
 if TYPE_CHECKING:
     from coseg.workspace.actions import Action, OnPicture
@@ -43,20 +44,27 @@ class Owners:
 
     def attach(self, journal: Journal, sources: Sequence[Source]) -> None:
         """Give each of these pictures the marks that the journal holds for it."""
-        marks: dict[Source | None, Marks] = {}
-        firsts: dict[Source | None, int] = {}
+        marks: dict[Source, Marks] = {}
+        firsts: dict[Source, int] = {}
+        wanted = set(sources)
         for place, action in enumerate(journal.done, 1):
-            if subject := _on_picture(action):
-                firsts.setdefault(owner := self.of_action(action), place)
+            if action.kind == "classes":
+                marks = {source: action.applied_to(own) for source, own in marks.items()}
+            elif (subject := _on_picture(action)) and (owner := self.of_action(action)) in wanted:
+                firsts.setdefault(owner, place)
                 marks[owner] = subject.applied_to(marks.get(owner, Marks()))
         for source in sources:
             if (own := marks.get(source, Marks())) != source.marks:
-                finished = own.accepted or own.retouched
+                finished, edited = own.accepted or own.retouched, None
+                if own.base:
+                    base, finished = partial(read_shown, journal.mask_path(own.base)), None
+                    edited = Edited(base, own.edits, own.is_settled, source.read_pixels)
                 mask = Source(finished, journal.mask_path(finished)) if finished else None
                 source.guidance = replace(
                     guidance_of(source),
                     marks=own,
                     finished=mask,
+                    edited=edited,
                     order=firsts[source] if own else 0,
                 )
 

@@ -1,17 +1,18 @@
 """The editor."""
 
+import signal
 from typing import Annotated
 
 from typer import Option
 
+import coseg
 from coseg.cli import options as opt
-from coseg.cli import show
 
 
 def edit(
     inputs: opt.Inputs,
     output: opt.Output,
-    port: Annotated[int, Option(metavar="N", help="0 takes any free port.")] = 0,
+    port: Annotated[int, Option(metavar="N", help="0 takes one that stays with OUT.")] = 0,
     browser: Annotated[bool, Option(help="Open the page.")] = True,
     examples: opt.Examples = None,
     strokes: opt.Strokes = None,
@@ -22,9 +23,6 @@ def edit(
     device: opt.Device = "cpu",
     overwrite: opt.Overwrite = False,
 ) -> None:
-    """Correct one picture in the browser, and watch the others follow. Ctrl-C ends it."""
-    keywords = opt.given(locals(), "inputs", "port", "browser")
-    from coseg.editor.server import serve
-    from coseg.editor.session import Session
-
-    serve(Session(inputs, **keywords, progress=True), port, browser, show.say)
+    """Correct a picture or a video's frame in the browser. The others follow. Ctrl-C ends it."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    coseg.edit(inputs, **opt.given(locals(), "inputs"), progress=True)

@@ -1,31 +1,59 @@
-// Mouse, pen and touch on the stage: they paint, drag boxes, pan and pinch.
+// Mouse, pen and touch on the stage: they use the tool, pan and pinch.
 
-const LABELS = { eraser: 0, object: 1, background: 2 };
-const MOST_POINTS = 20000;
+import { distance, gripAt, TOOLS } from "./tools.js";
+
 const [MIDDLE_BUTTON, RIGHT_BUTTON, PEN_ERASER] = [1, 2, 5];
+const PALM = 70; // A fingertip is narrower, in pixels.
+// In milliseconds.
+const [DOUBLE_CLICK, LONG_PRESS, RESTING, PEN_NEARBY] = [400, 500, 2000, 30000];
+const RESIZING = { 0: "ew", 2: "ew", 1: "ns", 3: "ns", "01": "nwse", 23: "nwse", 21: "nesw", "03": "nesw" };
 
 export class Pointer {
-  tool = "object";
+  tool = "click";
   radius = 7;
+  // Which of a click's readings is meant: 0 for the likeliest, and so many steps larger.
+  size = 0;
   spaceHeld = false;
   #down = new Map();
-  #corner = null;
-  #penIsDown = false;
+  #last = { time: -Infinity, at: [0, 0] };
+  #penSeen = -Infinity;
+  #hovered = null;
 
-  constructor(stage, onAction) {
-    Object.assign(this, { stage, onAction });
+  constructor(stage, { onAction, onHover }) {
+    Object.assign(this, { stage, onAction, onHover });
     const listen = (type, handler) => stage.canvas.addEventListener(type, handler, { passive: false });
     listen("pointerdown", (event) => this.#press(event));
     listen("pointermove", (event) => this.#move(event));
     listen("pointerup", (event) => this.#release(event, true));
     listen("pointercancel", (event) => this.#release(event, false));
-    listen("pointerleave", () => this.#showBrush(null));
+    listen("pointerleave", () => this.hover(null));
     listen("contextmenu", (event) => event.preventDefault());
     listen("wheel", (event) => {
       event.preventDefault();
       const pixels = event.deltaY * (event.deltaMode ? 30 : 1);
       stage.zoomBy(Math.exp(-pixels / (event.ctrlKey ? 150 : 500)), this.#place(event));
     });
+  }
+
+  cancel() {
+    this.#down.clear();
+    this.#drop();
+  }
+
+  // Show what a press at this place on the screen would do.
+  hover(at = this.#hovered) {
+    const { stage, tool } = this;
+    this.#hovered = at;
+    const pans = tool === "pan" || this.spaceHeld;
+    const point = at && stage.isReady && !pans ? stage.toPicture(at) : null;
+    const grip = point && tool === "box" && gripAt(stage, point);
+    const resizing = grip && RESIZING[grip.sides.join("")];
+    stage.canvas.style.cursor = pans ? "grab" : resizing ? `${resizing}-resize` : grip ? "move" : "";
+    const paints = tool === "object" || tool === "background";
+    stage.cursor = point && paints ? { at, isOn: tool === "object", radius: this.radius } : null;
+    const clicks = point && tool === "click" && !stage.drag && stage.holds(point);
+    this.onHover(clicks ? { points: [point], size: this.size } : null);
+    stage.redrawTop();
   }
 
   #place({ clientX, clientY }) {
@@ -35,73 +63,69 @@ export class Pointer {
 
   #press(event) {
     const { stage } = this;
-    // A hand rests on the screen while the pen draws.
-    if (!stage.picture || (this.#penIsDown && event.pointerType === "touch")) return;
-    if (event.pointerType === "pen") {
-      this.#penIsDown = true;
-      this.#down.clear();
-    }
-    stage.canvas.setPointerCapture(event.pointerId);
-    this.#down.set(event.pointerId, this.#place(event));
-    const point = stage.toPicture(this.#place(event));
-    const pans = this.tool === "pan" || this.spaceHeld || event.button === MIDDLE_BUTTON;
-    if (pans || this.#down.size > 1) {
-      stage.draft = null;
-    } else if (this.tool === "box") {
-      this.#corner = point;
-      stage.draft = { kind: "box", box: this.#boxTo(point) };
-    } else {
-      let label = event.button === PEN_ERASER ? 0 : LABELS[this.tool];
-      if (event.button === RIGHT_BUTTON && label) label = 3 - label;
-      stage.draft = { kind: "stroke", label, radius: this.radius / stage.zoom, points: [point] };
-    }
-    stage.redraw();
+    const { pointerType: type, pointerId, button, timeStamp: time } = event;
+    if (type === "pen") this.cancel();
+    const isPenDown = [...this.#down.values()].some((each) => each.type === "pen");
+    if (!stage.isReady || isPenDown || isPalm(event)) return;
+    if (event.isTrusted) stage.canvas.setPointerCapture(pointerId);
+    const at = this.#place(event);
+    const pans = this.tool === "pan" || this.spaceHeld || button === MIDDLE_BUTTON;
+    this.#down.set(pointerId, { at, start: at, type, time, pans });
+    this.#drop();
+    // Beside a pen, a lone touch is the hand that holds it.
+    if (pans || this.#down.size > 1 || (type === "touch" && time - this.#penSeen < PEN_NEARBY)) return;
+    const { tool, radius, size } = this;
+    stage.drag = TOOLS[button === PEN_ERASER ? "eraser" : tool](stage, stage.toPicture(at), {
+      tool, radius, size,
+      isOther: button === RIGHT_BUTTON,
+      isAdding: event.shiftKey || event.ctrlKey || event.metaKey || (type !== "mouse" && tool === "instances"),
+      isRepeat: time - this.#last.time < DOUBLE_CLICK && distance(at, this.#last.at) < 5 && button === this.#last.button,
+    });
+    this.#last = { time, at, button };
   }
 
   #move(event) {
     const { stage } = this;
-    const [place, before] = [this.#place(event), this.#down.get(event.pointerId)];
-    this.#showBrush(event.pointerType === "touch" ? null : place);
-    if (!before) return;
-    this.#down.set(event.pointerId, place);
-    if (stage.draft?.box) {
-      stage.draft.box = this.#boxTo(stage.toPicture(place));
-    } else if (stage.draft) {
-      const { points } = stage.draft;
-      if (points.length < MOST_POINTS) points.push(stage.toPicture(place));
+    const [at, held] = [this.#place(event), this.#down.get(event.pointerId)];
+    if (event.pointerType === "pen") this.#penSeen = event.timeStamp;
+    if (held && isPalm(event)) return this.#release(event, false);
+    if (event.pointerType !== "touch") this.hover(at);
+    if (!held) return;
+    const [before, other] = [held.at, [...this.#down.values()].find((each) => each !== held)?.at];
+    held.at = at;
+    held.hasMoved ||= distance(at, held.start) > 10;
+    if (other) {
+      // The point midway between the fingers stays under them.
+      stage.pan((at[0] - before[0]) / 2, (at[1] - before[1]) / 2);
+      const middle = at.map((value, axis) => (value + other[axis]) / 2);
+      stage.zoomBy(Math.max(distance(at, other), 1) / Math.max(distance(before, other), 1), middle);
+    } else if (held.pans) {
+      stage.pan(at[0] - before[0], at[1] - before[1]);
     } else {
-      const other = [...this.#down].find(([id]) => id !== event.pointerId)?.[1];
-      if (other) stage.zoomBy(distance(place, other) / distance(before, other), other);
-      else stage.pan(place[0] - before[0], place[1] - before[1]);
+      stage.drag?.move(stage.toPicture(at));
+      stage.redrawTop();
     }
   }
 
-  #release(event, finished) {
-    if (event.pointerType === "pen") this.#penIsDown = false;
+  #release(event, isFinished) {
+    const [held, { drag }] = [this.#down.get(event.pointerId), this.stage];
+    if (event.pointerType === "pen") this.#penSeen = event.timeStamp;
     if (!this.#down.delete(event.pointerId)) return;
-    const { draft, zoom } = this.stage;
-    this.stage.draft = null;
-    this.stage.redraw();
-    const box = draft?.box;
-    const isSlip = box && Math.min(box[2] - box[0], box[3] - box[1]) * zoom < 4;
-    if (draft && finished && !isSlip) this.onAction(draft);
+    this.#drop();
+    const still = held.type === "mouse" || held.hasMoved ? 0 : event.timeStamp - held.time;
+    const isResting = held.type === "touch" && still > RESTING;
+    const action = isFinished && !isResting && drag?.end({ isLong: still > LONG_PRESS });
+    if (!action) return;
+    this.size = 0;
+    this.onAction(action);
   }
 
-  #boxTo(point) {
-    const { width, height } = this.stage.picture;
-    const corner = (pick) =>
-      [width, height].map((side, axis) =>
-        Math.round(Math.min(Math.max(pick(point[axis], this.#corner[axis]), 0), side)));
-    return [...corner(Math.min), ...corner(Math.max)];
-  }
-
-  #showBrush(at) {
-    const label = LABELS[this.tool];
-    this.stage.cursor = at && label !== undefined && !this.spaceHeld ? { at, label, radius: this.radius } : null;
-    this.stage.redraw();
+  #drop() {
+    this.stage.drag = null;
+    this.stage.redrawTop();
   }
 }
 
-function distance(a, b) {
-  return Math.max(1, Math.hypot(a[0] - b[0], a[1] - b[1]));
+function isPalm({ pointerType, width, height }) {
+  return pointerType === "touch" && Math.max(width, height) > PALM;
 }

@@ -1,122 +1,220 @@
-// Keeps the page and the server in step. Requests go one at a time, so none overtakes another.
+// Keeps the page and the server in step. Actions go one at a time, and wait if the server is gone.
 
-import { get, loadImage, loadPanes, post, Refusal } from "./api.js";
+import { connect, get, loadImage, Lost, post, Refusal } from "./api.js";
 
-const GONE = "The server does not answer, so nothing more can be saved. Run coseg edit again.";
+const newId = () => crypto.randomUUID().replaceAll("-", "").slice(0, 16);
+const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
 export class Session {
-  state = { tick: 0, revision: null };
+  tab = newId();
+  state = { tick: 0, classes: [], notices: [], waiting: 1 };
+  isLost = false;
+  // The number of actions whose results the page does not show yet.
+  unsaved = 0;
   #queue = Promise.resolve();
-  #unsent = 0;
-  #dropped = 0;
+  #actions = 0;
+  #hovered = null;
 
-  constructor({ gallery, stage, onState, onError }) {
-    Object.assign(this, { gallery, stage, onState, onError });
-  }
-
-  get hasUnsent() {
-    return this.#unsent > 0;
+  constructor({ gallery, stage, onState, onMessage }) {
+    Object.assign(this, { gallery, stage, onState, onMessage });
+    addEventListener("pagehide", () => this.isLost || navigator.sendBeacon(`api/leave?tab=${this.tab}`));
+    addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
   }
 
   async poll() {
-    await this.#inTurn(() => this.#refresh());
-    setTimeout(() => this.poll(), this.state.waiting ? 250 : 1000);
+    for (;;) {
+      await this.#attempt(() => this.#refresh());
+      await pause(this.state.waiting && !this.isLost ? 250 : 1000);
+    }
   }
 
   open(id) {
     if (id === undefined) return;
     this.gallery.select(id);
-    this.stage.picture = null;
-    this.stage.redraw();
-    this.onState(this.state);
-    this.#inTurn(() => id === this.gallery.selected && this.#load(id));
+    this.stage.isReady = false;
+    this.onState();
+    this.#load();
   }
 
-  // Resolves to whether the action was saved.
-  act(action) {
-    const { picture } = this.stage;
-    const dropped = this.#dropped;
-    if (!picture && !["undo", "redo", "pick"].includes(action.kind)) return false;
-    if (action.kind === "stroke") picture.strokes.push(action);
-    if (action.kind === "box") picture.boxes.push(action.box);
-    this.#unsent += 1;
-    return this.#inTurn(async () => {
-      this.#unsent -= 1;
-      // It was made on top of something that the server then refused.
-      if (dropped !== this.#dropped) return false;
-      try {
-        await this.#send({ ...action, id: picture?.id, seen: picture?.version });
-        return true;
-      } catch (error) {
-        this.#dropped += 1;
-        this.state.revision = null;
-        throw error;
+  // On the open picture. Its mark shows at once.
+  edit(action) {
+    if (!this.stage.isReady) return;
+    const { picture, visible } = this.stage;
+    const step = newId();
+    const isOn = action.label !== 2;
+    const gone = action.marks ?? [action.replaces];
+    picture.marks = picture.marks.filter(({ mark }) => !gone.includes(mark));
+    if (["click", "stroke", "box"].includes(action.kind)) {
+      picture.marks.push({ ...action, isOn, mark: action.replaces ?? step, step });
+    }
+    this.hover(null);
+    // The version is read late: by then the page shows what its own earlier actions made of it.
+    const fields = () => ({ ...action, id: this.gallery.idOf(picture.name), seen: picture.version, view: visible });
+    this.#send(step, fields, ({ path }) => {
+      picture.sketches = path ? [{ path: new Path2D(path), isOn }] : [];
+      this.stage.redrawTop();
+    }, picture);
+  }
+
+  // On the group. `fields` is called when the action's turn has come.
+  act(fields) {
+    this.#send(newId(), fields, ({ id }) => {
+      if (id !== null && id !== this.gallery.selected && ["undo", "redo"].includes(fields().kind)) this.open(id);
+    });
+  }
+
+  async export(formats, options) {
+    await this.#queue;
+    const answer = await post("export", { formats, options });
+    await this.#refresh();
+    return answer;
+  }
+
+  // Show the thing that this click would take.
+  hover(click) {
+    this.#hovered = click;
+    if (click) this.#look();
+    else this.stage.preview = null;
+  }
+
+  // Once the view has come to rest, have the server get ready for it, and send its pixels.
+  viewChanged() {
+    clearTimeout(this.resting);
+    this.resting = setTimeout(() => (this.#sharpen(), this.#look()), 150);
+  }
+
+  #send(step, fields, onReply, picture) {
+    this.unsaved += 1;
+    this.#actions += 1;
+    this.onState();
+    this.#queue = this.#queue.then(async () => {
+      // The server knows a step that it has already taken, so sending it again is safe.
+      do {
+        while (this.isLost) await pause(100);
+        await this.#attempt(async () => onReply(await post("actions", { ...fields(), step, tab: this.tab })));
+      } while (this.isLost);
+      for (const mark of picture?.marks ?? []) if (mark.step === step) mark.step = null;
+      for (const each of new Set([picture, this.stage.picture])) {
+        if (each) await this.#attempt(() => this.#update(each, true));
       }
+      if (this.unsaved === 1) await this.#attempt(() => this.#refresh());
+      this.unsaved -= 1;
+      this.onState();
     });
   }
 
-  export(formats, options) {
-    return this.#queue.then(() => post("export", { formats, options }));
-  }
+  #refresh = inTurn(async () => {
+    const { gallery, stage, isLost, state: before } = this;
+    await connect();
+    const query = new URLSearchParams({ since: isLost ? 0 : before.tick, tab: this.tab });
+    for (const id of isLost ? [] : gallery.inView) query.append("view", id);
+    const state = (this.state = await get(`state?${query}`));
+    this.isLost = false;
+    if (JSON.stringify(stage.classes) !== JSON.stringify(state.classes)) stage.redraw();
+    stage.classes = state.classes;
+    const selected = gallery.pictures[gallery.selected]?.name;
+    gallery.update(state, isLost);
+    state.notices.slice(isLost ? 0 : before.notices.length).forEach(this.onMessage);
+    const { name, error } = gallery.pictures[gallery.selected];
+    const isTouched = state.pictures.some(({ id }) => id === gallery.selected);
+    if (name !== selected || (isTouched && (error || !stage.isReady))) this.open(gallery.selected);
+    else if (stage.isReady && (stage.picture.isOld ||= isTouched) && !this.unsaved) this.#renew();
+    this.onState();
+  });
 
-  async #send(action) {
-    const { id, panes, version, revision } = await post("actions", { ...action, revision: this.state.revision });
-    const { picture } = this.stage;
-    this.state.revision = revision;
-    if (action.kind === "stroke" || action.kind === "box") {
-      if (picture?.id !== id) return;
-      Object.assign(picture, { panes: await loadPanes(panes), version, isSketch: true });
-      this.stage.redraw();
-      this.onState({ ...this.state, waiting: 1, canUndo: true, canRedo: false });
-    } else {
-      if (id !== null && (action.kind === "undo" || action.kind === "redo")) this.gallery.select(id);
-      await this.#load(this.gallery.selected);
-      await this.#refresh();
-    }
-  }
+  #renew = latestOnly(() => this.#attempt(() => this.stage.isReady && this.#update(this.stage.picture)));
 
-  async #refresh() {
-    // What the user has just drawn was drawn on the old state, and must be judged against that.
-    if (this.hasUnsent || this.stage.draft) return;
-    const { gallery, stage, state: before } = this;
-    const state = await get(`state?since=${before.tick}`);
-    if (this.hasUnsent || stage.draft) return;
-    this.state = { ...state, revision: before.revision };
-    gallery.update(state.pictures);
-    if (!gallery.order.length || (!state.waiting && state.tick !== this.sortedAt)) {
-      gallery.sort();
-      this.sortedAt = state.waiting ? null : state.tick;
-    }
-    if (gallery.selected === null) gallery.select(gallery.order[0]);
-    const { picture } = stage;
-    const isStale = picture && (picture.isSketch || picture.version !== gallery.pictures[picture.id].version);
-    if (isStale || state.revision !== before.revision) await this.#load(gallery.selected);
-    if (!this.hasUnsent || before.revision === null) this.state.revision = state.revision;
-    if (state.error && state.error !== before.error) this.onError(state.error);
-    this.onState(this.state);
-  }
-
-  async #load(id) {
+  #load = latestOnly(async () => {
+    await this.#queue;
     const { stage, gallery } = this;
-    if (gallery.pictures[id].error) return this.onError(gallery.pictures[id].error);
-    const isNew = stage.picture?.id !== id;
-    const details = await get(`pictures/${id}`);
-    const [image, panes] = await Promise.all([
-      isNew ? loadImage(`api/pictures/${id}/image`) : stage.picture.image,
-      loadPanes(details.panes),
-    ]);
-    if (id !== gallery.selected || (!isNew && this.hasUnsent)) return;
-    stage.picture = { ...details, id, image, panes };
-    if (isNew) stage.fit();
+    const id = gallery.selected;
+    const { name, error } = gallery.pictures[id];
+    if (stage.isReady) return;
+    const loaded = !error && await this.#attempt(() => Promise.all([get(`pictures/${id}`), loadImage(`pictures/${id}/image`)]));
+    const picture = loaded ? { ...parsed(loaded[0]), name, image: loaded[1] } : null;
+    // While a clip is scrubbed, the frames on the way are shown too.
+    if (id === gallery.selected || (picture && this.state.isClip)) stage.show(picture, this.state.isClip);
+    stage.isReady &&= id === gallery.selected;
+    this.onState();
+  });
+
+  // What the user is drawing on, or has just judged, is not replaced behind their back.
+  async #update(picture, isOwnResult = false) {
+    const { stage } = this;
+    const actions = this.#actions;
+    picture.isOld = false;
+    const details = await get(`pictures/${this.gallery.idOf(picture.name)}`);
+    picture.isOld ||= !isOwnResult && (actions !== this.#actions || Boolean(stage.drag));
+    if (picture.isOld && !isOwnResult) return;
+    if (details.file !== picture.file) return picture === stage.picture && this.open(this.gallery.selected);
+    const unsent = picture.marks.filter(({ step }) => step);
+    const saved = details.marks.filter(({ mark }) => !unsent.some((each) => each.mark === mark));
+    const isNew = details.version !== picture.version;
+    Object.assign(picture, parsed(details), { marks: [...saved, ...unsent] });
+    if (picture !== stage.picture) return;
+    // A found instance's number says nothing once the group has been learned again.
+    if (isNew && !isOwnResult) stage.select();
+    stage.selected = new Set(picture.instances.map(({ id }) => id).filter((id) => stage.selected.has(id)));
     stage.redraw();
-    this.onState(this.state);
+    this.onState();
   }
 
-  #inTurn(task) {
-    this.#queue = this.#queue.then(task).catch((error) => {
-      this.onError(error instanceof Refusal ? error.message : GONE);
-      return false;
-    });
-    return this.#queue;
+  #look = latestOnly(async () => {
+    const { stage } = this;
+    const [click, { picture }] = [this.#hovered, stage];
+    if (!stage.isReady || this.unsaved) return;
+    const where = { id: this.gallery.selected, seen: picture.version, view: stage.visible };
+    const answer = await post("look", { kind: click ? "click" : "open", ...click, ...where }).catch(() => null);
+    if (!answer || !this.#hovered || picture !== stage.picture) return;
+    stage.preview = new Path2D(answer.path);
+    stage.redrawTop();
+  });
+
+  // A large picture comes at reduced size, and the part in sight follows at its own.
+  #sharpen = latestOnly(async () => {
+    const { stage } = this;
+    const { picture, visible: box } = stage.isReady ? stage : {};
+    if (!box || picture.image.width >= Math.min(1, stage.zoom * devicePixelRatio) * picture.width) return;
+    const query = new URLSearchParams(["left", "top", "right", "bottom"].map((side, index) => [side, box[index]]));
+    const image = await loadImage(`pictures/${this.gallery.selected}/image?${query}`).catch(() => null);
+    if (image) picture.detail = { box, image };
+    stage.redraw();
+  });
+
+  async #attempt(task) {
+    try {
+      return await task();
+    } catch (error) {
+      if (error instanceof Lost) this.isLost = true;
+      else this.onMessage(error.message);
+      if (!(error instanceof Lost || error instanceof Refusal)) reportError(error);
+      this.onState();
+    }
   }
+}
+
+function parsed(details) {
+  const instances = details.instances.map((each) => ({ ...each, path: new Path2D(each.path) }));
+  return { ...details, instances, sketches: [] };
+}
+
+// Each call waits for the one before it.
+function inTurn(task) {
+  let last = Promise.resolve();
+  return () => (last = last.then(task, task));
+}
+
+// Calls that come while it runs lead to one more run.
+function latestOnly(task) {
+  let [isRunning, isWanted] = [false, false];
+  return async () => {
+    isWanted = true;
+    if (isRunning) return;
+    isRunning = true;
+    while (isWanted) {
+      isWanted = false;
+      await task();
+    }
+    isRunning = false;
+  };
 }

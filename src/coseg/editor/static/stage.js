@@ -1,26 +1,40 @@
-// The large canvas: one picture, its mask and its marks, at any zoom.
+// The large canvas: which part of a picture it shows, and what is selected in it.
 
-const style = getComputedStyle(document.documentElement);
-const INKS = ["#fff", style.getPropertyValue("--object"), style.getPropertyValue("--background")];
-const AROUND = [[1, 0], [-1, 0], [0, 1], [0, -1], [0.7, 0.7], [0.7, -0.7], [-0.7, 0.7], [-0.7, -0.7]];
+import { paintMarks, paintScene } from "./paint.js";
+import { clamp } from "./tools.js";
 
 export class Stage {
-  // A picture has: image, width, height, panes, strokes and boxes.
+  // It has: name, image, width, height, instances, marks, and sketches of actions under way.
   picture = null;
+  // Whether that is still the picture that was asked for last.
+  isReady = false;
   view = "overlay";
-  draft = null;
+  classes = [];
+  selected = new Set();
+  selectedMark = null;
+  drag = null;
   cursor = null;
+  // The outline of the thing that a click would take.
+  preview = null;
   zoom = 1;
-  #offset = [0, 0];
-  #fitted = true;
-  #queued = false;
+  offset = [0, 0];
+  #isFitted = true;
+  #isQueued = false;
+  #isSceneOld = true;
 
-  constructor(canvas) {
-    this.canvas = canvas;
+  constructor(canvas, { onView, onSelection }) {
+    Object.assign(this, { canvas, onView, onSelection });
     this.screen = canvas.getContext("2d");
-    [this.mask, this.layer] = [0, 1].map(() => document.createElement("canvas").getContext("2d"));
-    this.checks = checkerboard(this.screen);
+    [this.scene, this.layer] = [0, 1].map(() => document.createElement("canvas").getContext("2d"));
     new ResizeObserver(() => this.#resize()).observe(canvas);
+  }
+
+  show(picture, keepsView) {
+    Object.assign(this, { picture, isReady: Boolean(picture), preview: null });
+    this.select();
+    if (keepsView && !this.#isFitted) this.pan(0, 0);
+    else this.fit();
+    this.redraw();
   }
 
   fit() {
@@ -28,14 +42,15 @@ export class Stage {
     const { width, height } = this.picture;
     const { clientWidth, clientHeight } = this.canvas;
     this.zoom = this.#fittingZoom;
-    this.#offset = [(clientWidth - width * this.zoom) / 2, (clientHeight - height * this.zoom) / 2];
-    this.#fitted = true;
-    this.redraw();
+    this.offset = [(clientWidth - width * this.zoom) / 2, (clientHeight - height * this.zoom) / 2];
+    this.pan(0, 0);
+    this.#isFitted = true;
   }
 
   pan(dx, dy) {
-    this.#offset = [this.#offset[0] + dx, this.#offset[1] + dy];
-    this.#fitted = false;
+    this.offset = [this.offset[0] + dx, this.offset[1] + dy];
+    this.#isFitted = false;
+    this.onView();
     this.redraw();
   }
 
@@ -43,20 +58,63 @@ export class Stage {
     if (!this.picture) return;
     const [x, y] = this.toPicture(at);
     const fitting = this.#fittingZoom;
-    this.zoom = Math.min(Math.max(this.zoom * factor, fitting / 4), Math.max(32, fitting));
-    this.pan(at[0] - x * this.zoom - this.#offset[0], at[1] - y * this.zoom - this.#offset[1]);
+    this.zoom = clamp(this.zoom * factor, fitting / 4, Math.max(32, fitting));
+    this.pan(at[0] - x * this.zoom - this.offset[0], at[1] - y * this.zoom - this.offset[1]);
   }
 
   toPicture([x, y]) {
-    return [(x - this.#offset[0]) / this.zoom, (y - this.#offset[1]) / this.zoom];
+    return [(x - this.offset[0]) / this.zoom, (y - this.offset[1]) / this.zoom];
+  }
+
+  holds([x, y]) {
+    return x >= 0 && y >= 0 && x < this.picture.width && y < this.picture.height;
+  }
+
+  // The part of the picture that is in sight, if any is.
+  get visible() {
+    const { picture: { width, height }, canvas } = this;
+    const corners = [...this.toPicture([0, 0]).map(Math.floor), ...this.toPicture([canvas.clientWidth, canvas.clientHeight]).map(Math.ceil)];
+    const box = corners.map((value, side) => clamp(value, 0, side % 2 ? height : width));
+    return box[0] < box[2] && box[1] < box[3] ? box : null;
+  }
+
+  instanceAt([x, y]) {
+    this.layer.reset();
+    return this.picture.instances.findLast(({ path }) => this.layer.isPointInPath(path, x, y, "evenodd"));
+  }
+
+  // Without an id, nothing is selected any more.
+  select(id, isAdding = false) {
+    if (!isAdding) this.selected.clear();
+    if (id && !this.selected.delete(id)) this.selected.add(id);
+    this.selectedMark = null;
+    this.onSelection();
+    this.redraw();
+  }
+
+  selectMark(mark) {
+    this.select();
+    this.selectedMark = mark;
+    this.onSelection();
   }
 
   redraw() {
-    if (this.#queued) return;
-    this.#queued = true;
+    this.#isSceneOld = true;
+    this.redrawTop();
+  }
+
+  // Marks and previews change with every move of the pointer. The picture below them is kept.
+  redrawTop() {
+    if (this.#isQueued) return;
+    this.#isQueued = true;
     requestAnimationFrame(() => {
-      this.#queued = false;
-      this.#draw();
+      this.#isQueued = false;
+      this.screen.reset();
+      if (!this.picture) return;
+      if (this.#isSceneOld) paintScene(this);
+      this.#isSceneOld = false;
+      this.screen.drawImage(this.scene.canvas, 0, 0);
+      paintMarks(this);
     });
   }
 
@@ -66,113 +124,11 @@ export class Stage {
   }
 
   #resize() {
-    for (const { canvas } of [this.screen, this.mask, this.layer]) {
+    for (const { canvas } of [this.screen, this.scene, this.layer]) {
       canvas.width = Math.max(1, this.canvas.clientWidth * devicePixelRatio);
       canvas.height = Math.max(1, this.canvas.clientHeight * devicePixelRatio);
     }
-    if (this.#fitted) this.fit();
+    if (this.#isFitted) this.fit();
     this.redraw();
   }
-
-  #draw() {
-    const { screen, picture } = this;
-    screen.reset();
-    if (!picture) return;
-    const whole = [0, 0, picture.width, picture.height];
-    this.#inPicture(this.mask, (mask) => {
-      for (const { box, image } of picture.panes) {
-        mask.clearRect(...rectangle(box));
-        mask.drawImage(image, ...rectangle(box));
-      }
-    });
-    this.#inPicture(screen, () => screen.drawImage(picture.image, ...whole));
-    if (this.view !== "outline") {
-      this.#offObject((layer) => {
-        this.#inPicture(layer, () => layer.rect(...whole));
-        layer.fillStyle = this.view === "cutout" ? this.checks : "#000000a0";
-        layer.fill();
-      });
-    }
-    if (this.view !== "cutout") {
-      if (this.view === "outline") this.#outline("#000", 3);
-      this.#outline("#fff", 1.5);
-    }
-    this.#marks(this.view === "cutout" ? { strokes: [], boxes: [] } : picture);
-    if (this.cursor) this.#brush();
-  }
-
-  #inPicture(context, draw) {
-    const scale = devicePixelRatio * this.zoom;
-    context.reset();
-    context.imageSmoothingEnabled = this.zoom < 4;
-    context.setTransform(scale, 0, 0, scale, ...this.#offset.map((x) => x * devicePixelRatio));
-    draw(context);
-    context.resetTransform();
-  }
-
-  #offObject(draw) {
-    const { layer } = this;
-    layer.reset();
-    draw(layer);
-    layer.globalCompositeOperation = "destination-out";
-    layer.drawImage(this.mask.canvas, 0, 0);
-    this.screen.drawImage(layer.canvas, 0, 0);
-  }
-
-  #outline(colour, width) {
-    this.#offObject((layer) => {
-      const reach = width * devicePixelRatio;
-      for (const step of AROUND) layer.drawImage(this.mask.canvas, ...step.map((x) => Math.round(x * reach)));
-      layer.globalCompositeOperation = "source-in";
-      layer.fillStyle = colour;
-      layer.fillRect(0, 0, layer.canvas.width, layer.canvas.height);
-    });
-  }
-
-  #marks({ strokes, boxes }) {
-    const { draft } = this;
-    this.#inPicture(this.layer, (layer) => {
-      layer.lineCap = layer.lineJoin = "round";
-      for (const { label, radius, points } of draft?.points ? [...strokes, draft] : strokes) {
-        layer.globalCompositeOperation = label ? "source-over" : "destination-out";
-        layer.strokeStyle = INKS[label];
-        layer.lineWidth = 2 * radius;
-        layer.beginPath();
-        layer.moveTo(points[0][0] + 0.01, points[0][1]);
-        for (const point of points) layer.lineTo(...point);
-        layer.stroke();
-      }
-      layer.globalCompositeOperation = "source-over";
-      layer.strokeStyle = INKS[1];
-      layer.lineWidth = 2 / this.zoom;
-      layer.setLineDash([7 / this.zoom, 6 / this.zoom]);
-      for (const box of draft?.box ? [...boxes, draft.box] : boxes) layer.strokeRect(...rectangle(box));
-    });
-    this.screen.globalAlpha = 0.85;
-    this.screen.drawImage(this.layer.canvas, 0, 0);
-  }
-
-  #brush() {
-    const { screen, cursor } = this;
-    screen.scale(devicePixelRatio, devicePixelRatio);
-    screen.beginPath();
-    screen.arc(...cursor.at, cursor.radius, 0, 2 * Math.PI);
-    for (const [colour, width] of [["#000", 3], [INKS[cursor.label], 1.5]]) {
-      Object.assign(screen, { strokeStyle: colour, lineWidth: width }).stroke();
-    }
-  }
-}
-
-function rectangle([left, top, right, bottom]) {
-  return [left, top, right - left, bottom - top];
-}
-
-function checkerboard(context) {
-  const tile = new OffscreenCanvas(24, 24).getContext("2d");
-  tile.fillStyle = "#d6d8db";
-  tile.fillRect(0, 0, 24, 24);
-  tile.fillStyle = "#f4f5f6";
-  tile.fillRect(0, 0, 12, 12);
-  tile.fillRect(12, 12, 12, 12);
-  return context.createPattern(tile.canvas, "repeat");
 }
