@@ -13,11 +13,11 @@ from coseg.core.segmentation import Instance
 from coseg.networks.sam import Sam
 from coseg.networks.sam_layout import CELL
 from coseg.networks.sam_memory import TOKEN, SamMemory, Tokens
-from coseg.tracking.boxes import area_of, around, holds, pixels_in, widened
+from coseg.tracking.boxes import area_of, around, common, holds, pixels_in, widened
 from coseg.tracking.edges import Evidence
 from coseg.tracking.settings import TrackSettings
 
-_LEAST_MARGIN = 16
+_LEAST_MARGIN, _RIM = 16, 4
 _LEAST_CELLS = 4  # Across a look, however narrow the object is.
 _SNAP = 8  # So that the look at a still object stays the same, pixel for pixel.
 
@@ -57,7 +57,7 @@ class Sight:
     """
 
     def __init__(self, memory: SamMemory, look: Look, id_: int, box: Box) -> None:
-        self.id, self._memory, self._look = id_, memory, look
+        self.id, self._memory, self.look = id_, memory, look
         grid = tuple(side // TOKEN for side in look.size)
         within = window_of(tuple(np.subtract(box, look.box[:2] * 2)))
         self._cells = rows, columns = scale_window(within, look.shape, grid)
@@ -66,10 +66,10 @@ class Sight:
 
     def holds(self, box: Box, shape: Shape) -> bool:
         """Whether a box lies clear of this sight's edges, other than the frame's own."""
-        return holds(self._extent, widened(box, 2, shape))
+        return holds(self._extent, widened(box, _RIM // 2, shape))
 
     def remember(self, instance: Instance) -> Array:
-        share = coverage(pixels_in(instance, self._look.box), self._look.size)
+        share = coverage(pixels_in(instance, self.look.box), self.look.size)
         pixels = tuple(slice(TOKEN * span.start, TOKEN * span.stop) for span in self._cells)
         return self._memory.remember(self._tokens, np.ascontiguousarray(share[pixels]))
 
@@ -81,7 +81,7 @@ class Sight:
 
     @property
     def _tokens(self) -> Tokens:
-        return self._look.tokens.part(self._cells)
+        return self.look.tokens.part(self._cells)
 
 
 @dataclass(frozen=True)
@@ -92,10 +92,16 @@ class Camera:
     memory: SamMemory
     settings: TrackSettings
 
-    def aim(self, image: Rgb, wanted: Iterable[Wanted]) -> list[Sight]:
-        """A sight for each entry. No network runs yet."""
-        sights = []
-        framed = [(id_, self._framed(box, image.shape)) for id_, box in wanted]
+    def aim(self, image: Rgb, wanted: Iterable[Wanted], taken: Sequence[Sight] = ()) -> list[Sight]:
+        """A sight for each entry, in a look that is `taken` if that has room. No network runs."""
+        sights, framed = [], []
+        for id_, box in wanted:
+            rim, wide = widened(box, _RIM, image.shape), self._framed(box, image.shape)
+            own = (each.look for each in taken if each.id == id_)
+            if look := next((each for each in own if holds(each.box, rim)), None):
+                sights.append(Sight(self.memory, look, id_, common(wide, look.box)))
+            else:
+                framed.append((id_, wide))
         for group in self._groups(framed):
             tokens = self.settings.tokens * min(len(group), self.settings.crowd_gain)
             look = Look(self.sam, image, around(box for _, box in group), tokens)
@@ -113,7 +119,7 @@ class Camera:
             if sight.id == each.id and sight.holds(each.box, each.shape)
         }
         others = [(each.id, each.box) for each in instances if each.id not in chosen]
-        chosen |= {sight.id: sight for sight in self.aim(image, others)}
+        chosen |= {sight.id: sight for sight in self.aim(image, others, sights)}
         return {each.id: chosen[each.id].remember(each) for each in instances}
 
     def _framed(self, box: Box, shape: Shape) -> Box:

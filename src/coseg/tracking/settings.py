@@ -8,7 +8,7 @@ class TrackSettings:
     # Where the network is spent
     stride: int = 2
     """From one key frame to the next. Key frames always go through the network."""
-    least_agreement: float = 0.93
+    least_agreement: float = 0.9
     """So does a frame between, if the masks that flow brings from either side overlap less."""
     tokens: int = 676
     """For a look at one object. A token is 16 pixels square, and time grows with their number."""
@@ -25,12 +25,12 @@ class TrackSettings:
     # Edges
     cut_pixels: int = 200_000
     """The most for one object's cut. The outline is lifted from there."""
-    edge_floor: float = 0.1
-    edge_gain: float = 1.0
+    edge_floor: float = 0.02
+    edge_gain: float = 0.3
     """Far lower than for stills, where colour has to make up for coarse scores."""
-    steadiness: float = 1.0
+    steadiness: float = 1.5
     """The logits that a pixel gains by keeping its label along the flow. It stops flicker."""
-    carried_slope: float = 0.5
+    carried_slope: float = 2.0
     """Logits for each pixel of depth in a mask that flow has carried."""
 
     # Losing and finding

@@ -40,6 +40,8 @@ class Sweep:
     def __init__(self, camera: Camera, backbone: Backbone, footage: Footage, map_: Map) -> None:
         self._camera, self._backbone, self._footage, self._map = camera, backbone, footage, map_
         self._settings = camera.settings
+        # A frame between leaves no memory, so a flaw in it does not spread.
+        self._lesser_camera = replace(camera, settings=replace(camera.settings, crowd_gain=1))
         self._anchors: dict[int, list[tuple[Scene, Instance]]] = {}
         self._last_seen: dict[int, tuple[int, Instance]] = {}
         self._searches: dict[int, Search] = {}
@@ -180,7 +182,7 @@ class Sweep:
         answers.sort(key=lambda answer: answer[1].presence)
         best = {sight.id: (sight, found) for sight, found in answers if is_there(found)}
         cut_off = [(f.id, f.box) for s, f in best.values() if not s.holds(f.box, scene.image.shape)]
-        wider = (each.recall(memories[each.id]) for each in self._camera.aim(scene.image, cut_off))
+        wider = (each.recall(memories[each.id]) for each in self._camera.aim(scene.image, cut_off, sights))
         return {f.id: f for f in (*(f for _, f in best.values()), *filter(is_there, wider))}
 
     def _between(self, before: _Key, after: _Key, number: int, picture: Picture) -> Step:
@@ -205,7 +207,7 @@ class Sweep:
             for id_, pair in pairs.items()
             if any(pair) and id_ not in carried
         ]
-        sights = self._camera.aim(image, wanted)
+        sights = self._lesser_camera.aim(image, wanted)
         found = carried | self._recalled(sights, after.memories, self._scene(picture))
         has_lost = len(found) < len(pairs)
         return Step(
