@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict, replace
 from functools import cache, partial
 from itertools import accumulate
-from typing import Any
+from typing import Any, cast
 
 from coseg.core.errors import ReadError, UsageError
 from coseg.core.files import code_digest, digest
@@ -16,6 +16,7 @@ from coseg.core.workers import Map, map_ahead
 from coseg.networks.hub import DINOV2, SAM2
 from coseg.networks.loading import load_sam
 from coseg.networks.loading_memory import load_sam_memory
+from coseg.objects.method import ObjectMethod
 from coseg.papers.rother2006.settings import HistogramSettings
 from coseg.papers.rother2006.tracker import TrimapTracker
 from coseg.reading.guidance import guidance_of
@@ -27,7 +28,7 @@ from coseg.tracking.footage import Footage, Step
 from coseg.tracking.hints import Hints
 from coseg.tracking.looks import Camera
 from coseg.tracking.settings import TRACK_QUALITIES
-from coseg.tracking.subject import main_subject, moving_sample
+from coseg.tracking.subject import Subject, moving_sample
 from coseg.tracking.tracker import Tracker
 from coseg.tracking.trimap import PaperTracker
 from coseg.workspace.masks import MaskFiles
@@ -83,11 +84,13 @@ def follow(
     frames = [source.key and source.digest for source in sources]
     stored = _Stored(run, run.key(frames) if is_seeded else digest(code_digest(), settings, frames))
     if is_seeded:
-        predict = partial(finder.predict, run.model.file.learned)
+        learned: Any = run.model.file.learned
         if start is not None:
-            seed = start, predict(sources[start].read())
+            seed = start, finder.predict(learned, sources[start].read())
         else:
-            seed = stored.seed(footage) or main_subject(footage, sample(), predict, map_)
+            is_chosen = bool(given) or learned.chosen not in learned.ids[:1]
+            subject = Subject(cast(ObjectMethod, finder), learned, is_chosen and bool(learned.ids))
+            seed = stored.seed(footage) or subject.clearest(footage, sample(), map_)
         footage = replace(footage, seed=seed)
     answers = stored.resume(footage)
     run.answers |= {sources[number]: found for number, found in answers.items()}

@@ -9,6 +9,7 @@ from coseg.core.arrays import Array, Mask, Rgb, Shape
 from coseg.core.resize import resize, scaled_shape
 
 _LEAST_SIDE = 32  # The flow's pyramid needs this much.
+_JUMP_WIDTH = 13  # The flow's patches smear a jump over so many pixels.
 _MISMATCH = 12.0  # Grey levels by which a pixel may change and still count as followed.
 
 
@@ -34,12 +35,23 @@ class Motion:
         return self._pull(mask.view(np.uint8) * np.uint8(255)) > 127
 
     def independent(self, shape: Shape) -> Array:
-        """The speed that the camera's own movement leaves unexplained, in frame diagonals."""
+        """The speed that the camera's own movement leaves unexplained, in frame diagonals.
+
+        Parallax and ripples leave some too. But a thing that moves by itself is enclosed by jumps
+        in the flow (Papazoglou and Ferrari 2013), on at least three sides.
+        """
         points = _grid(self._flow.shape)
         starts, ends = (x[4::8, 4::8].reshape(-1, 1, 2) for x in (points, points + self._flow))
         camera = cv2.findHomography(starts, ends, cv2.LMEDS)[0]
         expected = points if camera is None else cv2.perspectiveTransform(points, camera)
         speed = np.linalg.norm(points + self._flow - expected, axis=2)
+        reach = np.ones((_JUMP_WIDTH, _JUMP_WIDTH), np.uint8)
+        jumps = np.linalg.norm(cv2.morphologyEx(self._flow, cv2.MORPH_GRADIENT, reach), axis=2)
+        passed = [np.maximum.accumulate(jumps, axis) for axis in (0, 1)]
+        passed += [
+            np.flip(np.maximum.accumulate(np.flip(jumps, axis), axis), axis) for axis in (0, 1)
+        ]
+        speed = np.minimum(speed, np.sort(passed, axis=0)[1])
         return resize(speed, shape) / np.hypot(*speed.shape)
 
     def _pull(self, values: Array) -> Array:

@@ -60,3 +60,23 @@ TRACK_QUALITIES = {
     "balanced": TrackSettings(),
     "best": TrackSettings(least_agreement=1.0, tokens=1296, recent=3, cut_pixels=600_000),
 }
+
+
+@dataclass(frozen=True)
+class SubjectSettings:
+    """For finding what to follow, where no guidance says."""
+
+    sample: int = 12
+    outlined: int = 3
+    """Of those frames, the most promising are outlined, and the best outline starts the track."""
+    scan_step: int = 3
+    flow_pixels: int = 130_000
+    still: float = 0.0015
+    """Of the diagonal per frame: less than this is noise, or wind."""
+    least_share: float = 0.15
+    """Of the main piece's weight in size and motion, for another piece to stay."""
+    margin: float = 0.15
+    clear_whole: float = 0.7
+    """SAM must believe this much in the outline round all that moves together..."""
+    least_gain: float = 1.25
+    """...and it must be so many times larger. A smaller gain is mostly shadow and blur."""

@@ -1,67 +1,121 @@
 """With no guidance: what a clip is about. Every frame shares the scenery, so motion must help."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
-from coseg.core.arrays import Mask
+from coseg.core.arrays import Array, Mask
 from coseg.core.errors import ReadError
+from coseg.core.guidance import Guidance
+from coseg.core.metrics import jaccard
 from coseg.core.picture import Picture
-from coseg.core.resize import resize
+from coseg.core.pieces import pieces_touching
+from coseg.core.resize import bounding_window, coverage, resize, resize_mask
 from coseg.core.segmentation import Instance, Segmentation
 from coseg.core.workers import Map
+from coseg.objects.method import ObjectMethod
+from coseg.objects.model import SharedObjects, centred
+from coseg.objects.regions import objectness
+from coseg.outlines.instances import trimmed
+from coseg.outlines.lift import lift_mask
+from coseg.outlines.outliner import Sighting
 from coseg.tracking.footage import Footage
 from coseg.tracking.motion import Motion
+from coseg.tracking.settings import SubjectSettings
 
-_SAMPLE = 12
-_FLOW_PIXELS = 130_000
-_STILL = 0.0015  # Of the diagonal per frame: less than this is noise, or wind.
-_LEAST_SHARE = 0.15
-
-Predict = Callable[[Picture], Segmentation]
+_SETTINGS = SubjectSettings()
 
 
 def moving_sample(footage: Footage) -> dict[int, Picture]:
     """Frames from all over the clip, each with a prior that favours what moves."""
     sample, count = {}, footage.count
-    for number in np.unique(np.linspace(0, count - 1, _SAMPLE).round().astype(int)).tolist():
+    for number in np.unique(np.linspace(0, count - 1, _SETTINGS.sample).round().astype(int)):
         neighbour = abs(number - 1) if count > 1 else 0
         pair = {n: footage.read(n) for n in sorted({number, neighbour})}
         if (frame := pair[number]) and (other := pair[neighbour]):
-            sample[number] = with_motion(frame.overview, other.overview)
+            sample[int(number)] = with_motion(frame.overview, other.overview)
     if not sample:
         raise ReadError("Too few of the frames can be read.")
     return sample
 
 
-def main_subject(
-    footage: Footage, sample: Mapping[int, Picture], predict: Predict, map_: Map
-) -> tuple[int, Segmentation]:
-    """The sampled frame in which the object is surest and of its usual size, and the object."""
-    found = list(map_(predict, [replace(picture, prior=None) for picture in sample.values()]))
-    areas = np.array([moving_pieces(f.mask, p).sum() for f, p in zip(found, sample.values())])
-    usual = np.median(areas[areas > 0]) if areas.any() else 1
-    merits = np.minimum(areas / usual, 1) * [each.score for each in found]
-    number = list(sample)[int(merits.argmax())]
-    best = predict(footage.read(number) or sample[number])
-    mask = moving_pieces(best.mask, sample[number])
-    return number, replace(best, instances=(Instance.of(1, mask),) if mask.any() else ())
-
-
 def with_motion(frame: Picture, neighbour: Picture) -> Picture:
     """The frame with a prior from -1 to 0 against what keeps still. It is flat if all does."""
-    speed = Motion(neighbour.rgb, frame.rgb, _FLOW_PIXELS).independent(frame.shape)
-    typical = max(float(np.quantile(speed, 0.97)), _STILL)
-    return replace(frame, prior=np.minimum((speed + _STILL) / (typical / 2 + _STILL), 1) - 1)
+    speed = Motion(neighbour.rgb, frame.rgb, _SETTINGS.flow_pixels).independent(frame.shape)
+    still = _SETTINGS.still
+    typical = max(float(np.quantile(speed, 0.97)), still)
+    return replace(frame, prior=np.minimum((speed + still) / (typical / 2 + still), 1) - 1)
 
 
-def moving_pieces(mask: Mask, frame: Picture) -> Mask:
+@dataclass(frozen=True)
+class Subject:
+    objects: ObjectMethod
+    learned: SharedObjects
+    is_chosen: bool
+    """Whether the user chose the object. If not, it is one, and so is what moves with it."""
+
+    def clearest(
+        self, footage: Footage, sample: Mapping[int, Picture], map_: Map
+    ) -> tuple[int, Segmentation]:
+        """The frame to start from, where looks and motion agree best, and the subject in it."""
+        guesses = dict(zip(sample, map_(self._guess, sample.values())))
+        areas = {number: alike.sum() for number, (alike, _) in guesses.items()}
+        usual = np.median([area for area in areas.values() if area] or [1])
+        merits = {n: min(areas[n] / usual, 1) * jaccard(*guesses[n]) for n in sample}
+        best = sorted(sorted(sample, key=lambda n: -merits[n])[: _SETTINGS.outlined])
+        pictures = {number: footage.read(number) or sample[number] for number in best}
+        found = dict(zip(best, map_(self._predict, pictures.values())))
+        number = max(best, key=lambda n: (found[n].present, merits[n] * found[n].score))
+        if self.is_chosen and not found[number].present:
+            return next(iter(self._anywhere(footage)), (number, found[number]))
+        mask = _moving_pieces(found[number].mask, sample[number].prior)
+        if self.is_chosen or not mask.any():
+            return number, replace(found[number], instances=trimmed(found[number].instances, mask))
+        whole = self._whole(pictures[number], mask, guesses[number][1])
+        return number, replace(found[number], instances=(Instance.of(1, whole),))
+
+    def _predict(self, picture: Picture) -> Segmentation:
+        return self.objects.predict(self.learned, picture)
+
+    def _guess(self, picture: Picture) -> tuple[Mask, Mask]:
+        """On patches: what looks like the object, and what stands out and moves at that place."""
+        view, settings, model = (
+            self.objects.view(picture),
+            self.objects.constants,
+            self.learned.model,
+        )
+        scores = centred(model.scores(view, settings)) if model else np.zeros(len(view))
+        alike = _moving_pieces(scores.reshape(view.shape) > 0, picture.prior)
+        return alike, pieces_touching(objectness(view, settings).reshape(view.shape) > 1 / 2, alike)
+
+    def _anywhere(self, footage: Footage) -> Iterable[tuple[int, Segmentation]]:
+        """For an object that passes so quickly that the sample missed it."""
+        for number in range(0, footage.count, _SETTINGS.scan_step):
+            if (picture := footage.read(number)) and (found := self._predict(picture)).present:
+                yield number, found
+
+    def _whole(self, picture: Picture, mask: Mask, moving: Mask) -> Mask:
+        """With what moves along, such as a rider's scooter, if the two make a clear outline."""
+        both = mask | resize_mask(moving, mask.shape)
+        window = bounding_window(both, round(_SETTINGS.margin * both.sum() ** 0.5))
+        view = self.objects.view(Picture(picture.rgb[window]))
+        scores = 2 * coverage(both[window], view.shape) - 1
+        sighting = Sighting(scores, scores, view.deep.reshape(*view.shape, -1), is_alone=True)
+        cut = self.objects.outliner.prepare(view.picture.rgb).outline(sighting, Guidance())
+        whole = mask.copy()
+        whole[window] |= lift_mask(cut.mask, picture.rgb[window])
+        whole = pieces_touching(whole, mask)
+        is_clear = cut.quality is not None and cut.belief > _SETTINGS.clear_whole
+        return whole if is_clear and whole.sum() > _SETTINGS.least_gain * mask.sum() else mask
+
+
+def _moving_pieces(mask: Mask, prior: Array | None) -> Mask:
     """Drop the pieces that matter far less, by size and motion, than the main one."""
-    if frame.prior is None:
+    if prior is None:
         return mask
     pieces = cv2.connectedComponents(mask.view(np.uint8))[1]
-    weights = np.bincount(pieces.ravel(), ((resize(frame.prior, mask.shape) + 1) ** 2).ravel())
+    weights = np.bincount(pieces.ravel(), ((resize(prior, mask.shape) + 1) ** 2).ravel())
     weights[0] = 0
-    return mask & (weights >= _LEAST_SHARE * weights.max())[pieces]
+    return mask & (weights >= _SETTINGS.least_share * weights.max())[pieces]

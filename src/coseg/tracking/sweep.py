@@ -182,7 +182,10 @@ class Sweep:
         answers.sort(key=lambda answer: answer[1].presence)
         best = {sight.id: (sight, found) for sight, found in answers if is_there(found)}
         cut_off = [(f.id, f.box) for s, f in best.values() if not s.holds(f.box, scene.image.shape)]
-        wider = (each.recall(memories[each.id]) for each in self._camera.aim(scene.image, cut_off, sights))
+        wider = (
+            each.recall(memories[each.id])
+            for each in self._camera.aim(scene.image, cut_off, sights)
+        )
         return {f.id: f for f in (*(f for _, f in best.values()), *filter(is_there, wider))}
 
     def _between(self, before: _Key, after: _Key, number: int, picture: Picture) -> Step:
