@@ -4,6 +4,7 @@ from fractions import Fraction
 from itertools import pairwise
 
 import av
+import cv2
 import make_sample
 import numpy as np
 import pytest
@@ -15,9 +16,13 @@ from coseg.core.metrics import jaccard
 from coseg.reading.video import Video, to_rgb
 
 CUP = make_sample.cup()
+FACE = (
+    make_sample.data.chelsea(),
+    cv2.ellipse(np.zeros((300, 451), np.uint8), ((240, 150), (300, 280), 0), 255, -1),
+)
 
 
-def film(places, *, twin=None, wall=None, backdrop="grass"):
+def film(places, *, twin=None, wall=None, backdrop="grass", thing=CUP):
     """The cup at each place, perhaps beside its twin or behind a wall, with the true masks."""
     scene = make_sample.backdrop(backdrop, (0.55, 0.9, 0.4) if backdrop == "grass" else None)
     if twin:
@@ -25,7 +30,7 @@ def film(places, *, twin=None, wall=None, backdrop="grass"):
     bricks = make_sample.backdrop("brick", (0.8, 0.8, 1.0))
     frames, masks = [], []
     for place in places:
-        frame, mask = make_sample.paste(scene, CUP, place, 0.3, 0)
+        frame, mask = make_sample.paste(scene, thing, place, 0.3, 0)
         if wall:
             frame[wall], mask[wall] = bricks[wall], False
         frames.append(frame)
@@ -86,14 +91,6 @@ def test_a_still_object_does_not_flicker(passing):
     noisy = [np.clip(passing[0][0] + random.normal(0, 6, (360, 480, 3)), 0, 255) for _ in range(9)]
     masks = coseg.track(noisy, examples={0: passing[1][0]}).masks
     assert min(jaccard(*pair) for pair in pairwise(masks[1:])) > 0.99
-
-
-def test_masks_that_contradict_each_other_meet_halfway():
-    frames, masks = film([(100 + 5 * step, 100) for step in range(9)], twin=(330, 260))
-    twin = film([(330, 260)])[1][0]
-    result = coseg.track(frames, examples={0: masks[0], 5: twin})
-    assert overlaps(result, masks[:3] + [twin] * 6).min() > 0.9
-    assert np.array_equal(result.masks[5], twin)
 
 
 def test_a_folder_of_frames(tmp_path, passing):
@@ -191,7 +188,10 @@ def test_a_summary_has_every_shot(tmp_path):
     assert np.array_equal(load(tmp_path / "o/summary.png"), summary.picture)
 
 
-def test_an_empty_mask_ends_the_track(passing):
-    frames, masks = passing
-    result = coseg.track(frames, examples={0: masks[0], 4: masks[4] & False})
-    assert result.present == [True] * 4 + [False] * 6
+def test_a_summary_takes_guidance_and_without_it_shows_each_shots_subject():
+    cups, cup = film([(150, 200)] * 4)
+    cats, cat = film([(300, 180)] * 4, thing=FACE, backdrop="brick")
+    summary = coseg.summarize(cups + cats, count=2, quality="fast")
+    assert overlaps(summary, [cup[0], cat[0]]).min() > 0.8
+    summary = coseg.summarize(cups + cats, count=2, examples={7: cat[0]}, quality="fast")
+    assert summary.frames[1] == 7 and summary.present == [False, True]

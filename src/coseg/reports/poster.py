@@ -7,9 +7,10 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from coseg.core.arrays import Mask, Rgb
-from coseg.core.resize import bounding_window, resize_mask, shrink
+from coseg.core.resize import bounding_window, resize, resize_mask, shrink
 from coseg.core.segmentation import Segmentation
 from coseg.outlines.matte.edge import soft_edge, with_alpha
+from coseg.reading.clips import Frame
 from coseg.reading.sources import Source
 
 _CELL, _THUMBNAIL, _GAP = 360, (200, 112), 28
@@ -24,8 +25,9 @@ class _Panel:
     caption: str
 
     @classmethod
-    def of(cls, image: Rgb, mask: Mask, seconds: float) -> "_Panel":
-        image = shrink(image, 2_000_000)
+    def of(cls, image: Rgb, mask: Mask, seconds: float, pixel_aspect: float) -> "_Panel":
+        wide = (image.shape[0], max(round(image.shape[1] * pixel_aspect), 1))
+        image = shrink(resize(image, wide), 2_000_000)
         mask, subject = resize_mask(mask, image.shape), None
         if mask.any():
             pixels = with_alpha(*soft_edge(image, mask))
@@ -36,7 +38,12 @@ class _Panel:
 
 def poster_of(frames: Sequence[tuple[Source, Segmentation]]) -> Rgb:
     panels = [
-        _Panel.of(source.read_pixels().rgb, found.mask, source.moment.time if source.moment else 0)
+        _Panel.of(
+            source.read_pixels().rgb,
+            found.mask,
+            source.moment.time if source.moment else 0,
+            float(source.video.pixel_aspect) if isinstance(source, Frame) else 1,
+        )
         for source, found in frames
     ]
     rows = -(-len(panels) // _ACROSS)

@@ -28,7 +28,7 @@ from coseg.tracking.footage import Footage, Step
 from coseg.tracking.hints import Hints
 from coseg.tracking.looks import Camera
 from coseg.tracking.settings import TRACK_QUALITIES
-from coseg.tracking.subject import Subject, moving_sample
+from coseg.tracking.subject import Subject, is_picked, moving_sample
 from coseg.tracking.tracker import Tracker
 from coseg.tracking.trimap import PaperTracker
 from coseg.workspace.masks import MaskFiles
@@ -64,6 +64,8 @@ def follow(
     )
     tracker, constants = _tracker(method, recipe, run.progress, map_)
     finder = recipe.build(run.progress)
+    if isinstance(tracker, Tracker) and isinstance(finder, ObjectMethod):
+        finder.outliner = tracker.hints.objects.outliner
 
     @cache
     def sample() -> dict[int, Picture]:
@@ -88,8 +90,9 @@ def follow(
         if start is not None:
             seed = start, finder.predict(learned, sources[start].read())
         else:
-            is_chosen = bool(given) or learned.chosen not in learned.ids[:1]
-            subject = Subject(cast(ObjectMethod, finder), learned, is_chosen and bool(learned.ids))
+            subject = Subject(
+                cast(ObjectMethod, finder), learned, bool(given) or is_picked(learned)
+            )
             seed = stored.seed(footage) or subject.clearest(footage, sample(), map_)
         footage = replace(footage, seed=seed)
     answers = stored.resume(footage)

@@ -1,20 +1,24 @@
 """`coseg.summarize`: key frames across shots, with what they share cut out (figure 7)."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from contextlib import closing
 
 from coseg.core import choices
 from coseg.core.arrays import Rgb
 from coseg.core.errors import ReadError, UsageError
+from coseg.core.progress import Progress
 from coseg.networks.hub import DINOV2
+from coseg.reading.classes import NamedGuidance
 from coseg.reading.clips import Clip, open_clip
+from coseg.reading.guidance import Boxes, PerImage, Points
 from coseg.reading.sources import ImageLike, Moment, PathLike, Source
 from coseg.reports.poster import poster_of
 from coseg.tasks.learning import learn_from_sample
 from coseg.tasks.recipe import Recipe
 from coseg.tasks.result import Result
 from coseg.tasks.run import Run
-from coseg.tracking.shots import Glance, find_shots, key_frames
+from coseg.tracking.shots import Glance, find_shots, key_frames, with_given
+from coseg.tracking.subject import SharedOrOwn, is_picked
 
 MOST_KEY_FRAMES = 64
 _GLANCE_PIXELS = 80_000
@@ -40,6 +44,10 @@ def summarize(
     *,
     output: PathLike | None = None,
     count: int = 8,
+    examples: PerImage | None = None,
+    strokes: PerImage | None = None,
+    box: Boxes | None = None,
+    point: Points | None = None,
     pick: int | None = None,
     quality: choices.Quality = "balanced",
     model: PathLike | None = None,
@@ -49,23 +57,44 @@ def summarize(
 ) -> Summary:
     """Choose `count` key frames, cut out what they have in common, and lay it out as one picture.
 
-    The other arguments are those of `track`.
+    Frames with guidance are key frames, and say what to cut out. With none, a key frame that lacks
+    the common object shows its own subject. The other arguments are those of `track`.
     """
     if not 2 <= count <= MOST_KEY_FRAMES:
         raise UsageError(f"`count=` must be from 2 to {MOST_KEY_FRAMES}; got {count}.")
-    clip, recipe = open_clip(video), Recipe("auto", quality, model, device, network=DINOV2.identity)
-    run = Run("summarize", clip, output, overwrite=overwrite, progress=progress)
-    method = recipe.build(run.progress)
+    recipe = Recipe("auto", quality, model, device, network=DINOV2.identity)
+    guidance = NamedGuidance(examples, strokes, box, point)
+    clip = open_clip(video, guidance.skipped)
+    guidance.sort(clip.sources)
+    label = guidance.attach_as_one("a summary", Progress(progress).warn)
+    run = Run(
+        "summarize",
+        clip,
+        output,
+        other_inputs=guidance.skipped,
+        overwrite=overwrite,
+        progress=progress,
+    )
+    run.suggest_label(label)
+    if len(run.guided) > MOST_KEY_FRAMES:
+        raise UsageError(
+            f"{len(run.guided)} frames have guidance, and each would be a key frame. "
+            f"A summary has up to {MOST_KEY_FRAMES}."
+        )
+    method = recipe.object_method(run.progress)
     with closing(clip), run.started() as map_:
-        run.sources, failures = _key_frames(clip, count)
+        run.sources, failures = _key_frames(clip, count, run.guided)
         lesson = learn_from_sample(run, method, map_, pick)
-        run.begin(lesson, recipe, method.settings, only=run.sources)
-        run.cut_each(method, map_)
+        is_asked = bool(run.guided) or is_picked(lesson.learned)
+        run.begin(lesson, recipe, {**method.settings, "subjects": not is_asked}, only=run.sources)
+        run.cut_each(method if is_asked else SharedOrOwn(method), map_)
         run.finish(map_, clip.damage | failures)
         return Summary(run)
 
 
-def _key_frames(clip: Clip, count: int) -> tuple[list[Source], dict[str, str]]:
+def _key_frames(
+    clip: Clip, count: int, guided: Container[Source]
+) -> tuple[list[Source], dict[str, str]]:
     """The key frames, and the frames that cannot be read with their reasons."""
     failures, glances = {}, {}
     for number, source in enumerate(clip.sources):
@@ -77,7 +106,8 @@ def _key_frames(clip: Clip, count: int) -> tuple[list[Source], dict[str, str]]:
         raise UsageError("A summary needs at least two frames.")
     numbers, shots = list(glances), find_shots([*glances.values()])
     chosen = []
-    for place in key_frames([*glances.values()], shots, count):
+    given = [place for place, number in enumerate(numbers) if clip.sources[number] in guided]
+    for place in with_given(key_frames([*glances.values()], shots, count), given, shots):
         number, shot = numbers[place], next(n for n, shot in enumerate(shots) if place in shot)
         chosen.append(clip.sources[number])
         chosen[-1].moment = Moment(round(clip.times[number], 6), number, shot)

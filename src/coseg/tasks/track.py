@@ -28,6 +28,15 @@ class Track(Result):
         """Seconds from the first frame."""
         return [source.moment.time for source in self._sources if source.moment]
 
+    @property
+    def frames_of(self) -> dict[int, list[int]]:
+        """For each object's number, the frames that it is in."""
+        frames: dict[int, list[int]] = {}
+        for number, found in enumerate(self._found):
+            for instance in found.instances if found else ():
+                frames.setdefault(instance.id, []).append(number)
+        return dict(sorted(frames.items()))
+
 
 def track(
     video: ImageLike | Iterable[ImageLike],

@@ -51,3 +51,12 @@ def key_frames(glances: Sequence[Glance], shots: Sequence[range], count: int) ->
             middle = part[len(part) // 4 : len(part) - len(part) // 4].tolist() if len(part) else []
             chosen += sorted(middle, key=lambda number: glances[number].sharpness)[-1:]
     return sorted(chosen)
+
+
+def with_given(chosen: Sequence[int], given: Sequence[int], shots: Sequence[range]) -> list[int]:
+    """Each given frame takes the place of the nearest chosen one in its shot, if there is any."""
+    left = set(chosen) - set(given)
+    for number in set(given) - set(chosen):
+        shot = next(shot for shot in shots if number in shot)
+        left -= set(sorted(left.intersection(shot), key=lambda n: (abs(n - number), n))[:1])
+    return sorted({*left, *given})

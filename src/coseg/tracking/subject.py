@@ -9,12 +9,14 @@ import numpy as np
 from coseg.core.arrays import Array, Mask
 from coseg.core.errors import ReadError
 from coseg.core.guidance import Guidance
+from coseg.core.method import Learned
 from coseg.core.metrics import jaccard
 from coseg.core.picture import Picture
 from coseg.core.pieces import pieces_touching
 from coseg.core.resize import bounding_window, coverage, resize, resize_mask
 from coseg.core.segmentation import Instance, Segmentation
 from coseg.core.workers import Map
+from coseg.objects.each import EachMethod, NothingShared
 from coseg.objects.method import ObjectMethod
 from coseg.objects.model import SharedObjects, centred
 from coseg.objects.regions import objectness
@@ -109,6 +111,25 @@ class Subject:
         whole = pieces_touching(whole, mask)
         is_clear = cut.quality is not None and cut.belief > _SETTINGS.clear_whole
         return whole if is_clear and whole.sum() > _SETTINGS.least_gain * mask.sum() else mask
+
+
+def is_picked(learned: Learned) -> bool:
+    """Whether the object is another than the likeliest, which only the user can bring about."""
+    return learned.chosen in learned.ids[1:]
+
+
+class SharedOrOwn(ObjectMethod):
+    """For a summary: a picture that lacks the group's object gives what stands out in it."""
+
+    def __init__(self, shared: ObjectMethod) -> None:
+        vars(self).update(vars(shared))
+        self._each = EachMethod(shared)
+
+    def predict(self, learned: SharedObjects, picture: Picture) -> Segmentation:
+        found = super().predict(learned, picture)
+        if found.present or picture.guidance.given:
+            return found
+        return self._each.predict(NothingShared(ids=(1,)), picture)
 
 
 def _moving_pieces(mask: Mask, prior: Array | None) -> Mask:

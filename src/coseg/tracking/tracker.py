@@ -70,7 +70,9 @@ class _Track:
             verdict = self._tracker.hints.read(picture, (), {})
         new = {id_: replace(each, id=id_) for id_, each in enumerate(verdict.unnamed, 1)}
         nothing = Segmentation(picture.shape, (), 1)
-        return Step(number, picture, _changed(nothing, _settled({**verdict.settled, **new})))
+        found = _changed(nothing, _settled({**verdict.settled, **new}))
+        seed = self._footage.seed
+        return Step(number, picture, replace(found, score=seed[1].score) if seed else found)
 
     def _stretch(self, start: int, stop: int | None, direction: int) -> Iterator[Step]:
         """From one guided frame to the next, or to the end of the clip."""
