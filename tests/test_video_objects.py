@@ -102,14 +102,13 @@ def squares(*lefts):
         # The old track jumped to something else between the third frame and the fourth.
         (squares(50, 50, 50, 1, 1, 1), squares(1, 1, 1, 1, 1, 1), 5),
         # The new one is lost at the fifth, where the old one is right again.
-        (squares(50, 50, 1, 1, 1, 1, 1), squares(1, 1, 1, 1, None, None, None), 2),
+        (squares(50, 50, 1, 1, 1, 1, 1), squares(1, 1, 1, 1, None, None, None), 3),
         # Neither falters, so they meet halfway.
         (squares(*[50] * 6), squares(*[1] * 6), 3),
     ],
 )
 def test_each_frame_goes_to_the_track_that_has_not_yet_failed(old, new, count):
-    assert frames_to_replace(old, new) >= count and all(new[:count])
-    assert all(new[: frames_to_replace(old, new)]) and frames_to_replace(old, new) < len(new)
+    assert frames_to_replace(old, new) == count
 
 
 @pytest.fixture
@@ -121,7 +120,7 @@ def folder(tmp_path, crossing):
     return tmp_path
 
 
-def test_an_interrupted_track_resumes_and_ends_the_same(folder, monkeypatch):
+def test_an_interrupted_track_resumes_and_ends_the_same(folder, crossing, monkeypatch):
     def run(out):
         looks.clear()
         track(folder / "in", examples=folder / "given", output=folder / out)
@@ -143,13 +142,10 @@ def test_an_interrupted_track_resumes_and_ends_the_same(folder, monkeypatch):
     assert run("parts") == (0, wanted)
 
     # A correction costs only the stretch that it lies in.
-    save(
-        folder / "parts/masks/5.png",
-        np.pad(load(folder / "parts/masks/5.png")[:-1], [(0, 1), (0, 0)], constant_values=255)
-        & load(folder / "parts/masks/5.png"),
-        compress_level=0,
-    )
-    assert run("parts")[1]["masks/12.png"] == wanted["masks/12.png"]
+    save(folder / "parts/masks/5.png", crossing[1][5] > 0)
+    rest, found = run("parts")
+    assert rest < whole and found["masks/12.png"] == wanted["masks/12.png"]
+    assert np.array_equal(load(folder / "parts/instances/5.png") > 0, crossing[1][5] > 0)
 
 
 def test_the_command_and_the_page_tell_where_an_object_is_missing(tmp_path, crossing):

@@ -19,6 +19,7 @@ from coseg.tracking.settings import TrackSettings
 
 _LEAST_MARGIN, _RIM = 16, 4
 _LEAST_CELLS = 4  # Across a look, however narrow the object is.
+_FURTHER = 0.3  # Of a cut-off object's length: how far the next look goes on.
 _SNAP = 8  # So that the look at a still object stays the same, pixel for pixel.
 
 Wanted = tuple[int, Box]
@@ -64,9 +65,16 @@ class Sight:
         corners = np.array([columns.start, rows.start, columns.stop, rows.stop])
         self._extent = corners * np.tile(np.divide(look.shape, grid)[::-1], 2) + look.box[:2] * 2
 
-    def holds(self, box: Box, shape: Shape) -> bool:
-        """Whether a box lies clear of this sight's edges, other than the frame's own."""
-        return holds(self._extent, widened(box, _RIM // 2, shape))
+    def beyond(self, box: Box, shape: Shape) -> Box | None:
+        """If a box runs into this sight's edges, other than the frame's own: a box that goes on."""
+        outwards = np.array([-1, -1, 1, 1])
+        touches = (widened(box, _RIM // 2, shape) - self._extent) * outwards >= 1 / 2
+        step = round(_FURTHER * max(box[2] - box[0], box[3] - box[1]))
+        return (
+            widened(tuple((box + step * outwards * touches).tolist()), 0, shape)
+            if touches.any()
+            else None
+        )
 
     def remember(self, instance: Instance) -> Array:
         share = coverage(pixels_in(instance, self.look.box), self.look.size)
@@ -116,7 +124,7 @@ class Camera:
             sight.id: sight
             for each in instances
             for sight in sights
-            if sight.id == each.id and sight.holds(each.box, each.shape)
+            if sight.id == each.id and not sight.beyond(each.box, each.shape)
         }
         others = [(each.id, each.box) for each in instances if each.id not in chosen]
         chosen |= {sight.id: sight for sight in self.aim(image, others, sights)}

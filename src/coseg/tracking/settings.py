@@ -76,7 +76,7 @@ class SubjectSettings:
     least_share: float = 0.15
     """Of the main piece's weight in size and motion, for another piece to stay."""
     margin: float = 0.15
-    clear_whole: float = 0.7
+    clear_whole: float = 0.82
     """SAM must believe this much in the outline round all that moves together..."""
     least_gain: float = 1.25
     """...and it must be so many times larger. A smaller gain is mostly shadow and blur."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import cv2
 import numpy as np
@@ -75,7 +76,11 @@ class Subject:
         mask = _moving_pieces(found[number].mask, sample[number].prior)
         if self.is_chosen or not mask.any():
             return number, replace(found[number], instances=trimmed(found[number].instances, mask))
-        whole = self._whole(pictures[number], mask, guesses[number][1])
+        moving = pieces_touching(
+            resize(np.asarray(sample[number].prior), mask.shape) > -1 / 4, mask
+        )
+        wholes = map_(partial(self._whole, pictures[number], mask), (guesses[number][1], moving))
+        whole = max(wholes, key=np.count_nonzero)
         return number, replace(found[number], instances=(Instance.of(1, whole),))
 
     def _predict(self, picture: Picture) -> Segmentation:

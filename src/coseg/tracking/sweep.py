@@ -10,13 +10,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
+import numpy as np
+
 from coseg.core.arrays import Array
 from coseg.core.picture import Picture
 from coseg.core.resize import Box
 from coseg.core.segmentation import Instance, Segmentation
 from coseg.core.workers import Map
 from coseg.networks.backbone import Backbone
-from coseg.tracking.boxes import area_of, around
+from coseg.tracking.boxes import area_of, around, widened
 from coseg.tracking.carry import Carrier
 from coseg.tracking.edges import Evidence, outline
 from coseg.tracking.footage import Footage, Step, instance_of
@@ -24,6 +26,7 @@ from coseg.tracking.looks import Camera, Memories, Sight, Wanted
 from coseg.tracking.search import Scene, Search
 
 _BATCHES_AHEAD = 2
+_MOST_LOOKS = 3
 _WIDE, _NARROW = 0.5, 0.1  # Margins for the flow, where the objects' new place is unknown or known.
 
 
@@ -34,6 +37,8 @@ class _Key:
     found: Segmentation
     memories: Mapping[int, Memories]
     """Of every object, with this frame's if it is there."""
+    earlier: Segmentation | None = None
+    """The answer for the key frame before."""
 
 
 class Sweep:
@@ -91,9 +96,9 @@ class Sweep:
         for place, batch in enumerate(batches[:done]):
             for each in known[batch[-1]].instances:
                 seen.setdefault(each.id, deque(maxlen=self._settings.recent)).append(place)
-        # A key frame's look was aimed from the one before it.
+        # A key frame's look was aimed from the two before it.
         kept = {
-            p - back for places in [*seen.values(), [done - 1]] for p in places for back in (0, 1)
+            p - back for places in [*seen.values(), [done - 1]] for p in places for back in range(3)
         }
         return [batches[place][-1:] for place in sorted(kept) if place >= 0] + batches[done:]
 
@@ -120,7 +125,10 @@ class Sweep:
             reach = Carrier.reach(visible, _WIDE)
             carrier = Carrier(before.scene.image, scene.image, reach, self._settings)
             steady = {each.id: carrier.steadying(each) for each in visible}
-        wanted = [(each.id, _expected(each, steady[each.id])) for each in visible]
+        wanted = [
+            (each.id, _expected(each, instance_of(before.earlier, each.id), steady[each.id]))
+            for each in visible
+        ]
         lost = [id_ for id_ in before.memories if id_ not in steady]
         wanted += self._sought(lost, before, number, scene)
         sights = self._camera.aim(scene.image, wanted)
@@ -134,7 +142,7 @@ class Sweep:
                 scene.image, [*found.values()], steady, self._settings, has_lost=has_lost
             )
         return self._remembered(
-            _Key(number, scene, known, before.memories), known.instances, sights
+            _Key(number, scene, known, before.memories, before.found), known.instances, sights
         )
 
     def _remembered(self, key: _Key, new: Sequence[Instance], sights: Sequence[Sight]) -> _Key:
@@ -170,7 +178,7 @@ class Sweep:
         scene: Scene,
         lost: Sequence[int] = (),
     ) -> dict[int, Evidence]:
-        """The objects that are there. One that runs out of its sight gets a second, wider one."""
+        """The objects that are there. One that runs out of its sight gets another, further on."""
 
         def is_there(found: Evidence) -> bool:
             if found.id in lost and self._searches[found.id].is_look_alike(found):
@@ -178,15 +186,17 @@ class Sweep:
             least = self._settings.sure_return if found.id in lost else 0
             return found.presence > least and area_of(found.box) > 0
 
-        answers = [(sight, sight.recall(memories[sight.id])) for sight in sights]
-        answers.sort(key=lambda answer: answer[1].presence)
-        best = {sight.id: (sight, found) for sight, found in answers if is_there(found)}
-        cut_off = [(f.id, f.box) for s, f in best.values() if not s.holds(f.box, scene.image.shape)]
-        wider = (
-            each.recall(memories[each.id])
-            for each in self._camera.aim(scene.image, cut_off, sights)
-        )
-        return {f.id: f for f in (*(f for _, f in best.values()), *filter(is_there, wider))}
+        shape, found = scene.image.shape, {}
+        for _ in range(_MOST_LOOKS):
+            answers = [(sight, sight.recall(memories[sight.id])) for sight in sights]
+            answers.sort(key=lambda answer: answer[1].presence)
+            best = {sight.id: (sight, each) for sight, each in answers if is_there(each)}
+            found |= {id_: each for id_, (_, each) in best.items()}
+            cut_off = [
+                (id_, box) for id_, (s, f) in best.items() if (box := s.beyond(f.box, shape))
+            ]
+            sights = self._camera.aim(scene.image, cut_off, sights)
+        return found
 
     def _between(self, before: _Key, after: _Key, number: int, picture: Picture) -> Step:
         """From the key frames on either side: by flow where they agree, or else by a look."""
@@ -221,8 +231,14 @@ class Sweep:
         return Scene(picture.rgb, self._backbone, self._settings)
 
 
-def _expected(instance: Instance, carried: Evidence) -> Box:
-    return around([instance.box, carried.box]) if area_of(carried.box) else instance.box
+def _expected(instance: Instance, earlier: Instance | None, carried: Evidence) -> Box:
+    """Round where it was, where the flow takes it, and where it gets by going on as it did."""
+    boxes = [instance.box, carried.box]
+    if earlier:
+        x, y = np.subtract(instance.box, earlier.box).reshape(2, 2).mean(0).astype(int).tolist()
+        left, top, right, bottom = instance.box
+        boxes.append(widened((left + x, top + y, right + x, bottom + y), 0, instance.shape))
+    return around(filter(area_of, boxes))
 
 
 def _new_steps(between: Iterable[Step], key: Step, known: Mapping[int, Segmentation]) -> list[Step]:
