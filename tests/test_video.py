@@ -191,7 +191,7 @@ def test_a_summary_has_every_shot(tmp_path):
 def test_a_summary_takes_guidance_and_without_it_shows_each_shots_subject():
     cups, cup = film([(150, 200)] * 4)
     cats, cat = film([(300, 180)] * 4, thing=FACE, backdrop="rocket")
-    summary = coseg.summarize(cups + cats, count=2, quality="fast")
+    summary = coseg.summarize(cups + cats, count=2)
     assert overlaps(summary, [cup[0], cat[0]]).min() > 0.8
     summary = coseg.summarize(cups + cats, count=2, examples={7: cat[0]}, quality="fast")
     assert summary.frames[1] == 7 and summary.present == [False, True]

@@ -66,7 +66,7 @@ def outline(
     steady: Mapping[int, Evidence],
     settings: TrackSettings,
     *,
-    has_lost: bool,
+    has_lost: bool = False,
 ) -> Segmentation:
     """`steady` is added to the logits of the objects that it has."""
     shape = image.shape[:2]

@@ -76,10 +76,9 @@ class Hints:
     def _boxed(
         self, picture: Picture, tracked: Sequence[Instance]
     ) -> tuple[dict[int, Instance], list[Instance]]:
-        frames = np.rint(picture.guidance.frames * (picture.shape[::-1] * 2)).astype(int)
         settled: dict[int, Instance] = {}
         boxes: list[Box] = []
-        for box in map(tuple, frames.tolist()):
+        for box in boxes_of(picture):
             free = [each for each in tracked if each.id not in settled]
             best = max(free, key=lambda each: box_overlap(each.box, box), default=None)
             if best and box_overlap(best.box, box) > self.settings.fits:
@@ -151,6 +150,11 @@ class Hints:
         changed = pieces_touching(_grown(before != after) & (after != mask[window]), near)
         result[window] ^= changed
         return marks.enforce(result)
+
+
+def boxes_of(picture: Picture) -> list[Box]:
+    corners = np.rint(picture.guidance.frames * (picture.shape[::-1] * 2)).astype(int)
+    return [(left, top, right, bottom) for left, top, right, bottom in corners.tolist()]
 
 
 def _with_marks(guidance: Guidance, given: Guidance, region: Mask) -> Guidance:

@@ -8,7 +8,7 @@ which is why a sweep can take up where another stopped.
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import takewhile
+from itertools import groupby, takewhile
 
 import numpy as np
 
@@ -66,9 +66,10 @@ class Sweep:
         until: the last frame that is wanted. It changes no answer.
         """
         numbers, stride = self._footage.beyond(origin.number, direction), self._settings.stride
-        batches = [numbers[start : start + stride] for start in range(0, len(numbers), stride)]
+        # Key frames go by their numbers, so that guidance does not move them.
+        batches = [[*batch] for _, batch in groupby(numbers, lambda n: -direction * n // stride)]
         if until is not None:
-            del batches[numbers.index(until) // stride + 1 :]
+            batches = [each for each in batches if (until - each[0]) * direction >= 0]
         done = len([*takewhile(lambda batch: all(n in known for n in batch), batches)])
         if done == len(batches):
             return
@@ -89,8 +90,8 @@ class Sweep:
             yield from _new_steps(*entry, known)
 
     def _without_forgotten(
-        self, batches: list[range], done: int, known: Mapping[int, Segmentation]
-    ) -> list[range]:
+        self, batches: list[list[int]], done: int, known: Mapping[int, Segmentation]
+    ) -> list[list[int]]:
         """Of the batches that are done, only key frames that left a memory are seen again."""
         seen: dict[int, deque[int]] = {}
         for place, batch in enumerate(batches[:done]):
@@ -186,7 +187,8 @@ class Sweep:
             least = self._settings.sure_return if found.id in lost else 0
             return found.presence > least and area_of(found.box) > 0
 
-        shape, found = scene.image.shape, {}
+        shape = scene.image.shape
+        found: dict[int, Evidence] = {}
         for _ in range(_MOST_LOOKS):
             answers = [(sight, sight.recall(memories[sight.id])) for sight in sights]
             answers.sort(key=lambda answer: answer[1].presence)

@@ -6,17 +6,29 @@ from itertools import count, pairwise, takewhile
 
 from coseg.core.errors import ReadError
 from coseg.core.files import digest
+from coseg.core.guidance import Guidance
 from coseg.core.picture import Picture
-from coseg.core.resize import Box
+from coseg.core.resize import Box, window_of
 from coseg.core.segmentation import Instance, Segmentation
 from coseg.core.workers import Map
 from coseg.networks.backbone import Backbone
-from coseg.tracking.boxes import gap_between, overlap, shared_area, stacked, united
+from coseg.tracking.boxes import (
+    area_of,
+    box_overlap,
+    gap_between,
+    holds,
+    overlap,
+    pixels_in,
+    redrawn,
+    shared_area,
+    stacked,
+    united,
+)
 from coseg.tracking.correction import frames_to_replace
-from coseg.tracking.edges import GUIDED
+from coseg.tracking.edges import GUIDED, outline
 from coseg.tracking.footage import Footage, Step, instance_of
-from coseg.tracking.hints import Hints, Verdict
-from coseg.tracking.looks import Camera
+from coseg.tracking.hints import Hints, Verdict, boxes_of
+from coseg.tracking.looks import Camera, Memories
 from coseg.tracking.sweep import Sweep
 
 Answers = MutableMapping[int, Segmentation]
@@ -101,7 +113,11 @@ class _Track:
         last_seen = self._last_seen(tracked.number, direction)
         boxes = {id_: box for id_, (_, box) in last_seen.items()}
         verdict = self._tracker.hints.read(tracked.picture, tracked.found.instances, boxes)
-        settled = _settled(self._named(tracked, verdict, last_seen, direction))
+        named = self._named(tracked, verdict, last_seen, direction)
+        for id_ in named.keys() & last_seen.keys():
+            if (new := named[id_]) and self._differs(new, tracked.found):
+                named[id_] = self._as_remembered(new, tracked.picture)
+        settled = _settled(named)
         guided = replace(tracked, found=_changed(tracked.found, settled))
         changes = self._corrections(tracked, guided, direction)
         for number in sorted(changes):
@@ -141,6 +157,35 @@ class _Track:
             settled[id_] = united(rest, each) if rest and is_part else replace(each, id=id_)
         return settled
 
+    def _as_remembered(self, new: Instance, picture: Picture) -> Instance:
+        """A box says where an object is. Earlier guidance says better what belongs to it."""
+        camera, guidance = self._tracker.camera, picture.guidance
+        boxes = [box for box in boxes_of(picture) if holds(box, new.box)]
+        if new.given or not boxes:
+            return new
+        box = min(boxes, key=area_of)
+        anchors = self._anchors(self._footage.stops[: self._stage + 1])
+        memories = tuple(
+            camera.remember(step.picture.rgb, [own])[new.id]
+            for step in anchors
+            if (own := instance_of(step.found, new.id))
+        )
+        (sight,) = camera.aim(picture.rgb, [(new.id, box)])
+        evidence = sight.recall(Memories(memories))
+        if evidence.presence < 0 or not area_of(evidence.box):
+            return new
+        known = instance_of(outline(picture.rgb, [evidence], {}, self._settings), new.id)
+        if not known or 2 * shared_area(known, new) < min(known.area, new.area):
+            return new
+        whole = known if box_overlap(known.box, box) > self._settings.fits else united(known, new)
+        pixels = pixels_in(whole, box)
+        if guidance.strokes is not None:
+            pixels = Guidance(strokes=guidance.strokes[window_of(box)]).enforce(pixels)
+        return redrawn(new, pixels, box[:2]) if pixels.any() else new
+
+    def _differs(self, instance: Instance, found: Segmentation) -> bool:
+        return overlap(instance, instance_of(found, instance.id)) < self._settings.agreed
+
     def _corrections(self, tracked: Step, guided: Step, back: int) -> _Changes:
         """Follow the corrected objects back, each until its earlier track is as good."""
         earlier = {each.id for number in self._answers for each in self._answers[number].instances}
@@ -155,7 +200,7 @@ class _Track:
             for each in guided.found.instances
             if _is_settled(each)
             and not _is_settled(instance_of(neighbour, each.id))
-            and overlap(each, instance_of(tracked.found, each.id)) < self._settings.agreed
+            and self._differs(each, tracked.found)
         ]
         pairs: dict[int, dict[int, tuple[Instance | None, Instance | None]]] = {
             each.id: {guided.number: (instance_of(tracked.found, each.id), each)} for each in wrong
