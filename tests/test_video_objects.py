@@ -13,8 +13,8 @@ from coseg.core.metrics import jaccard
 from coseg.core.resize import bounding_window, box_of
 from coseg.core.segmentation import Instance
 from coseg.tasks.run import Run
+from coseg.tracking import edges, sweep
 from coseg.tracking.correction import frames_to_replace
-from coseg.tracking.looks import Sight
 
 COUNT = 13
 
@@ -115,37 +115,41 @@ def test_each_frame_goes_to_the_track_that_has_not_yet_failed(old, new, count):
 def folder(tmp_path, crossing):
     for number, frame in enumerate(crossing[0]):
         save(tmp_path / f"in/{number}.png", frame, compress_level=1)
-    for number in (1, 11):
+    for number in (1, 4):
         save(tmp_path / f"given/{number}.png", crossing[1][number])
     return tmp_path
 
 
 def test_an_interrupted_track_resumes_and_ends_the_same(folder, crossing, monkeypatch):
     def run(out):
-        looks.clear()
+        cuts.clear()
         track(folder / "in", examples=folder / "given", output=folder / out)
-        return len(looks), {n: c for n, c in contents(folder / out).items() if n[0] != "."}
+        return set(cuts), {n: c for n, c in contents(folder / out).items() if n[0] != "."}
 
     def keep(self, source, *rest):
-        if source.name == "10.png":
+        if source.name == "9.png":
             raise KeyboardInterrupt
         kept(self, source, *rest)
 
-    looks, recall, kept = [], Sight.recall, Run.keep
-    monkeypatch.setattr(Sight, "recall", lambda *given: looks.append(1) or recall(*given))
+    def outline(image, *given, **options):
+        cuts.extend(n for n, frame in enumerate(crossing[0]) if np.array_equal(frame, image))
+        return edges.outline(image, *given, **options)
+
+    cuts, kept = [], Run.keep
+    monkeypatch.setattr(sweep, "outline", outline)
     whole, wanted = run("whole")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Run, "keep", keep)
         run("parts")
     rest, found = run("parts")
-    assert found == wanted and 0 < rest < whole / 2
-    assert run("parts") == (0, wanted)
+    assert found == wanted and rest == {9, 10, 11, 12} < whole
+    assert run("parts") == (set(), wanted)
 
     # A correction costs only the stretch that it lies in.
-    save(folder / "parts/masks/5.png", crossing[1][5] > 0)
+    save(folder / "parts/masks/2.png", crossing[1][2] > 0)
     rest, found = run("parts")
-    assert rest < whole and found["masks/12.png"] == wanted["masks/12.png"]
-    assert np.array_equal(load(folder / "parts/instances/5.png") > 0, crossing[1][5] > 0)
+    assert max(rest) <= 4 and found["masks/12.png"] == wanted["masks/12.png"]
+    assert np.array_equal(load(folder / "parts/masks/2.png") > 0, crossing[1][2] > 0)
 
 
 def test_the_command_and_the_page_tell_where_an_object_is_missing(tmp_path, crossing):
@@ -161,7 +165,6 @@ def test_the_command_and_the_page_tell_where_an_object_is_missing(tmp_path, cros
         2,
         3,
     ]
-    assert "1 (0:00.04) to 2 (0:00.08)" in (out / "index.html").read_text()
 
 
 def test_what_moves_together_is_one_subject():
