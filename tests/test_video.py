@@ -200,5 +200,5 @@ def test_a_summary_takes_guidance_and_without_it_shows_each_shots_subject():
     frames, masks = [f for shot, _ in shots for f in shot], [shot[0] for _, shot in shots]
     summary = coseg.summarize(frames, count=4, quality="fast")
     assert overlaps(summary, masks).min() > 0.5
-    summary = coseg.summarize(frames, count=4, examples={5: masks[1]}, quality="fast")
-    assert summary.frames[1] == 5 and summary.present == [False, True, False, False]
+    summary = coseg.summarize(frames, count=4, examples={8: masks[2]}, quality="fast")
+    assert summary.frames[2] == 8 and summary.present == [True, False, True, True]

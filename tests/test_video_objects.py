@@ -159,6 +159,7 @@ def test_the_command_and_the_page_tell_where_an_object_is_missing(tmp_path, cros
     out = tmp_path / "out"
     done = command("track", tmp_path / "in", "--examples", tmp_path / "given", "-o", out)
     assert "Object 4 is in 2 of 4 frames, and missing from 1-2." in done.stdout
+    assert "1 (0:00.04) to 2 (0:00.08)" in (out / "index.html").read_text()
     assert [each["frame"] for each in json.loads((out / "report.json").read_text())["images"]] == [
         0,
         1,

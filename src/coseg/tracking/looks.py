@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
 
 import numpy as np
 
@@ -20,6 +19,8 @@ from coseg.tracking.settings import TrackSettings
 _LEAST_MARGIN, _RIM = 16, 4
 _LEAST_CELLS = 4  # Across a look, however narrow the object is.
 _FURTHER = 0.3  # Of a cut-off object's length: how far the next look goes on.
+_FEW = 8  # Beyond so many objects, a look grows with the root of their number...
+_MOST_TOKENS = 64 * 64  # ...up to the size that SAM was trained at.
 _SNAP = 8  # So that the look at a still object stays the same, pixel for pixel.
 
 Wanted = tuple[int, Box]
@@ -111,7 +112,8 @@ class Camera:
             else:
                 framed.append((id_, wide))
         for group in self._groups(framed):
-            tokens = self.settings.tokens * min(len(group), self.settings.crowd_gain)
+            gain = min(len(group), self.settings.crowd_gain * max(len(group) / _FEW, 1) ** 0.5)
+            tokens = min(gain * self.settings.tokens, _MOST_TOKENS)
             look = Look(self.sam, image, around(box for _, box in group), tokens)
             sights += [Sight(self.memory, look, id_, box) for id_, box in group]
         return sights
@@ -144,18 +146,18 @@ class Camera:
     def _groups(self, framed: Sequence[Wanted]) -> list[list[Wanted]]:
         """Merge the two that waste least by sharing a look, for as long as that is little."""
         groups = [[each] for each in framed]
-        boxes = [box for _, box in framed]
+        boxes = np.array([box for _, box in framed], float).reshape(-1, 2, 2)
         # Enlarged more than twice, a look shows nothing new, so a small one might as well be wider.
-        least = self.settings.tokens * (TOKEN / 2) ** 2
-
-        def waste(pair: tuple[int, int]) -> float:
-            own = sum(max(area_of(box), least) for n in pair for _, box in groups[n])
-            return area_of(around(boxes[n] for n in pair)) / own
-
+        own = np.maximum(np.diff(boxes, axis=1).prod((1, 2)), self.settings.tokens * TOKEN**2 / 4)
         while len(groups) > 1:
-            first, second = pair = min(combinations(range(len(groups)), 2), key=waste)
-            if waste(pair) > self.settings.shared_look:
+            low = np.minimum(boxes[:, None, 0], boxes[:, 0])
+            high = np.maximum(boxes[:, None, 1], boxes[:, 1])
+            waste = (high - low).prod(2) / np.add.outer(own, own)
+            np.fill_diagonal(waste, np.inf)
+            first, second = pair = divmod(int(waste.argmin()), len(groups))
+            if waste[pair] > self.settings.shared_look:
                 break
             groups[first] += groups.pop(second)
-            boxes[first] = around([boxes[first], boxes.pop(second)])
+            boxes[first], own[first] = (low[pair], high[pair]), own[first] + own[second]
+            boxes, own = np.delete(boxes, second, 0), np.delete(own, second)
         return groups
