@@ -1,4 +1,4 @@
-"""coseg align: rigid stacks, real classes, and the figures of the 2008 paper."""
+"""coseg align on rigid stacks and turned classes, and the figures of the 2008 paper."""
 
 import itertools
 import json
@@ -10,11 +10,13 @@ import numpy as np
 
 import coseg
 from benchmarks.common import groups, header, rgb, row, score, time_command, time_grabcut, truth
+from coseg.alignment.template import Template
 from coseg.core.metrics import jaccard
 from coseg.core.poses import from_pixels, look, similarity
 from coseg.papers.moore2008 import entropy
 from coseg.papers.moore2008.stacks import edge_entropy
 from coseg.reading.keypoints import read_keypoints
+from coseg.reports.crops import pose_of
 
 
 def key_points(paths, error=0):
@@ -86,8 +88,30 @@ def mutual_overlap(masks, poses):
     return 100 * sum(itertools.starmap(jaccard, itertools.combinations(shapes, 2))) / pairs
 
 
+def fitted_to_truth(masks, poses):
+    """The affine poses that the true masks themselves would give: a ceiling for the overlap."""
+    soft = [cv2.GaussianBlur(mask.astype(np.float32), (0, 0), 2) for mask in masks]
+    for _ in range(6):
+        mean = np.mean([look(s, p, 64, cv2.BORDER_CONSTANT) for s, p in zip(soft, poses)], axis=0)
+        template = Template(mean, np.ones_like(mean))
+        poses = [template.align(s, p, steps=15, robust=False)[0] for s, p in zip(soft, poses)]
+    return poses
+
+
+def poses_after(paths, moves, side):
+    """Align the pictures as seen through these windows. The poses are in the untouched ones."""
+    moved = [look(rgb(path), move, side) for path, move in zip(paths, moves)]
+    return [
+        None if transform is None else move @ from_pixels(side) @ pose_of(transform)
+        for move, transform in zip(moves, coseg.congeal(moved).transforms)
+    ]
+
+
 def classes(data):
-    header("Class", "segment J", "align J", "Overlap, centred", "Overlap, moved and aligned")
+    header(
+        *("Class", "segment J", "align J", "Overlap, centred", "Overlap, moved and aligned"),
+        *("Flagged", "Overlap, those aligned", "Ceiling"),
+    )
     random = np.random.default_rng(0)
     for paths in groups(data / "classes"):
         masks = [truth(path) for path in paths]
@@ -102,23 +126,19 @@ def classes(data):
             )
             for m in masks
         ]
-        moved = [look(rgb(path), move, 440) for path, move in zip(paths, moves)]
-        poses = [
-            None
-            if transform is None
-            else move @ from_pixels(440) @ transform @ np.linalg.inv(from_pixels(256))
-            for move, transform in zip(moves, coseg.congeal(moved).transforms)
-        ]
-        scores = [
-            np.mean(list(map(score, run(paths).masks, paths)))
-            for run in (coseg.cosegment, coseg.congeal)
-        ]
+        poses = poses_after(paths, moves, 440)
+        kept = [(mask, pose) for mask, pose in zip(masks, poses) if pose is not None]
+        ceiling = fitted_to_truth(masks, [pose @ similarity(0, 0, 1.3) for pose in centred])
         row(
             paths[0].parents[1].name,
-            *scores,
-            mutual_overlap(masks, centred),
-            mutual_overlap(masks, poses),
+            *(mean_j(run(paths), paths) for run in (coseg.cosegment, coseg.congeal)),
+            *(mutual_overlap(masks, centred), mutual_overlap(masks, poses)),
+            *(len(masks) - len(kept), mutual_overlap(*zip(*kept)), mutual_overlap(masks, ceiling)),
         )
+
+
+def mean_j(result, paths):
+    return np.mean(list(map(score, result.masks, paths)))
 
 
 def figures(data):

@@ -105,10 +105,35 @@ def test_flat_pictures_do_not_crash_either_method():
         assert [mask.shape for mask in result.masks] == [(40, 50)] * 5
 
 
-def test_a_real_class_is_cut_no_worse_than_by_segment(data, tmp_path):
-    group = data / "classes/car_side"
-    assert all(coseg.congeal(group / "images", output=tmp_path).aligned)
-    assert coseg.evaluate(tmp_path, group).j > 78
+def test_a_rigid_object_is_matched_in_a_mirror_and_copy_by_copy(stack):
+    images = [image[:, :: -1 if n in (0, 3) else 1].copy() for n, image in enumerate(stack[0][:7])]
+    images.append(np.hstack([stack[0][8], stack[0][9][:, ::-1]]))
+    result = coseg.congeal(images, instances="each")
+    assert result.mirrored[:7] == [n in (0, 3) for n in range(7)]
+    flip = np.array([[-1, 0, 399], [0, 1, 0], [0, 0, 1]])
+    plain = [flip @ t if n in (0, 3) else t for n, t in enumerate(result.transforms[:7])]
+    assert disagreement(plain, stack[2]) < 0.7
+    pair = sorted(result.segmentations[7].instances, key=lambda each: each.box)
+    assert [np.linalg.det(each.transform) < 0 for each in pair] == [False, True]
+    centres = [point[3:5] for point in result.carry({1: [stack[2][1][:2]]})[1:3]]
+    assert centres == pytest.approx(np.array(stack[2])[1:3, :2], abs=1)
+
+
+def test_guidance_says_which_of_two_things_is_aligned(two_things):
+    folder, cups, cats = two_things
+    for masks in (cups, cats):
+        result = coseg.congeal(folder, examples={0: masks[0]}, quality="fast")
+        assert all(result.aligned) and min(map(jaccard, result.masks, masks)) > 0.85
+
+
+def test_parked_cars_face_one_way_and_lose_their_neighbours(data):
+    paths = sorted((data / "classes/car_side/images").iterdir())[:8]
+    sides = [slice(None, None, -1 if n in (1, 2, 6) else 1) for n in range(8)]
+    images = [load(path)[:, side] for path, side in zip(paths, sides)]
+    truths = [load(p.parents[1] / f"masks/{p.stem}.png")[:, s] > 0 for p, s in zip(paths, sides)]
+    result = coseg.congeal(images)
+    assert all(result.aligned) and result.mirrored == [n in (1, 2, 6) for n in range(8)]
+    assert np.mean(list(map(jaccard, result.masks, truths))) > 0.84
 
 
 def test_entropy_is_vasiceks():

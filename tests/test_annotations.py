@@ -16,7 +16,7 @@ import coseg
 from coseg.core.metrics import jaccard
 from coseg.core.segmentation import Segmentation
 from coseg.exports.split import Member, validation_set
-from coseg.exports.table import _as_text
+from coseg.exports.table import as_text
 from coseg.reading.annotations.base import Sheet
 from coseg.reading.annotations.coco import _draw
 from coseg.reading.classes import NamedGuidance
@@ -227,9 +227,9 @@ def test_near_copies_stay_on_one_side():
 
 def test_text_stays_text_in_a_spreadsheet():
     for text in ("=1+1", "@x", "-a", "007", "1-2", "1e5", "MARCH1", "true", "\tx"):
-        assert _as_text(text) == f"'{text}"
+        assert as_text(text) == f"'{text}"
     for text in ("cat", "1.jpg", "2024/01/3.png", "e", "market"):
-        assert _as_text(text) == text
+        assert as_text(text) == text
 
 
 def test_ultralytics_trains_on_the_export(exported, tmp_path, monkeypatch):

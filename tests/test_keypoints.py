@@ -6,7 +6,7 @@ from dataclasses import astuple
 import pytest
 
 from coseg.core.errors import UsageError
-from coseg.reading.keypoints import read_keypoints
+from coseg.reading.keypoints import read_keypoints, read_named_points
 
 
 def read(tmp_path, text):
@@ -39,6 +39,20 @@ def test_titles_and_units_are_understood(tmp_path, text):
 def test_a_column_that_seems_meant_is_named(tmp_path, title):
     with pytest.raises(UsageError, match=re.escape(repr(title))):
         read(tmp_path, f"image,x,y,{title}\na.jpg,1,2,3")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "image,point,x,y\na.jpg,nose,1,2",
+        "Name;File;X;Y\nnose;a.jpg;1;2",
+        "image,id,Keypoint name,x,y\na.jpg,7,nose,1,2",
+        "image\tbody_part\tx\ty\r\na.jpg\t nose \t1\t2",
+    ],
+)
+def test_points_to_carry_have_names(tmp_path, text):
+    (tmp_path / "k.csv").write_text(text, "utf-8")
+    assert [row[:4] for row in read_named_points(tmp_path / "k.csv")] == [("a.jpg", "nose", 1, 2)]
 
 
 def test_other_columns_are_ignored(tmp_path):

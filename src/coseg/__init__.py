@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from coseg.search.rank import Hit as Hit
     from coseg.tasks.align import Alignment as Alignment
     from coseg.tasks.align import congeal as congeal
+    from coseg.tasks.carrying import CarriedPoint as CarriedPoint
     from coseg.tasks.distance import distance as distance
     from coseg.tasks.distance import learn_background_penalty as learn_background_penalty
     from coseg.tasks.evaluate import ClassScore as ClassScore
@@ -64,6 +65,7 @@ _NAMES = {
     "papers.rother2006.solve": ["match_histogram"],
     "search.rank": ["Hit"],
     "tasks.align": ["Alignment", "congeal"],
+    "tasks.carrying": ["CarriedPoint"],
     "tasks.distance": ["distance", "learn_background_penalty"],
     "tasks.evaluate": ["ClassScore", "Evaluation", "ImageScore", "evaluate"],
     "tasks.export": ["export"],

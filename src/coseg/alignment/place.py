@@ -1,95 +1,154 @@
-"""One picture's pose and mask, given what alignment has learned."""
+"""One picture's poses and mask, given what alignment has learned."""
 
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
-from coseg.alignment import classes, rigid
+from coseg.alignment import rigid
+from coseg.alignment.classes import ClassModel
+from coseg.alignment.draft import Draft, grown
+from coseg.alignment.glimpse import Eye
+from coseg.alignment.instances import find_copies, parted, with_poses
 from coseg.alignment.model import CommonPose
+from coseg.alignment.settings import SETTINGS
+from coseg.alignment.stretch import Stretcher
+from coseg.alignment.touching import is_cut_off
 from coseg.alignment.upright import Upright
 from coseg.core.arrays import Array, Mask
 from coseg.core.metrics import jaccard
 from coseg.core.picture import Picture
-from coseg.core.poses import project, similarity
+from coseg.core.poses import project, radius_of
 from coseg.core.resize import resize_mask
 from coseg.core.segmentation import Segmentation
 from coseg.objects.method import ObjectMethod
 from coseg.outlines.finish import Outline, finish
 from coseg.papers.moore2008.confidence import cut_with_odds
 
-_LEAST_OVERLAP = 0.55
 
-Placed = tuple[Segmentation, Array | None]
-"""The pose is in the picture's overview, or None if it does not align."""
-
-
+@dataclass(frozen=True)
 class Placer:
-    def __init__(self, method: ObjectMethod, learned: CommonPose) -> None:
-        self._method, self._learned = method, learned
+    """The transforms in its answers are still poses in the picture's overview."""
 
-    def place(self, picture: Picture) -> Placed:
-        learned = self._learned
+    method: ObjectMethod
+    eye: Eye
+    learned: CommonPose
+    each: bool = False
+
+    def place(self, picture: Picture) -> Segmentation:
+        learned = self.learned
+        draft = Draft(self.method, learned.objects, picture)
         if learned.rigid:
-            return self._on_pixels(picture, learned.rigid)
+            return self._on_pixels(draft, learned.rigid)
         if learned.family and learned.upright:
-            return self._turned(picture, learned.family, Placer(self._method, learned.upright))
-        if learned.family:
-            return self._on_features(picture, learned.family)
-        return self._find(picture), None
+            return self._turned(draft, learned.family, learned.upright)
+        return self._on_features(draft, learned.family) if learned.family else draft.plain
 
-    def _find(self, picture: Picture) -> Segmentation:
-        return self._method.predict(self._learned.objects, picture)
+    def _on_pixels(self, draft: Draft, model: rigid.RigidModel) -> Segmentation:
+        overview, most = draft.overview, SETTINGS.most_instances if self.each else 1
+        placed = model.copies(overview, self.learned.poses.get(overview.digest), most)
+        if not placed:
+            return draft.plain
+        poses = [pose for pose, _ in placed]
+        if self.learned.kind == "outline":
+            copies = [rigid_mask(overview, model, pose) for pose in poses]
+            found = finish(draft.picture, Outline(min(placed[0][1], 1), np.any(copies, axis=0)))
+        else:
+            copies = [project(model.shape, pose, overview.shape, 0) > 0.5 for pose in poses]
+            others = [p for p in draft.pieces if not np.any(copies, axis=0)[p].any()]
+            found = self._with_shape(draft, model.shape, poses, copies, others)
+        return with_poses(parted(found, copies), copies, poses)
 
-    def _on_pixels(self, picture: Picture, model: rigid.RigidModel) -> Placed:
-        overview = picture.overview
-        pose, fit = model.place(overview, self._learned.poses.get(overview.digest))
-        if fit < rigid.ALIGNED:
-            return self._find(picture), None
-        if self._learned.kind == "rigid":
-            return self._with_shape(picture, self._find(picture), model.shape, pose), pose
-        return finish(picture, Outline(min(fit, 1), rigid_mask(overview, model, pose))), pose
+    def _on_features(self, draft: Draft, family: ClassModel) -> Segmentation:
+        hint = self.learned.poses.get(draft.overview.digest)
+        copies = find_copies(draft, family, self.eye, hint, each=self.each)
+        glimpses = [copy.glimpse for copy in copies[: None if self.each else 1] if copy.glimpse]
+        if not glimpses:
+            return draft.plain
+        masks = [copy.mask for copy in copies]
+        own, others = masks[: len(glimpses)], masks[len(glimpses) :]
+        stretched = Stretcher(family).pose
+        poses = [stretched(draft.subject(m), seen) for m, seen in zip(own, glimpses)]
+        found = parted(self._with_shape(draft, family.shape, poses, own, others), masks)
 
-    def _on_features(self, picture: Picture, family: classes.ClassModel) -> Placed:
-        found, overview = self._find(picture), picture.overview
-        if not (mask := resize_mask(found.mask, overview.shape)).any():
-            return found, None
-        pose, fit = family.place(overview, mask, self._method.backbone)
-        if fit < classes.ALIGNED:
-            return found, None
-        return self._with_shape(picture, found, family.shape, pose), pose
-
-    def _turned(self, picture: Picture, family: classes.ClassModel, inner: "Placer") -> Placed:
-        found, overview = self._find(picture), picture.overview
-        mask = resize_mask(found.mask, overview.shape)
-        if not (view := self._upright(overview, mask, family)):
-            return found, None
-        second, pose = inner.place(view.picture)
-        if pose is None:
-            return found, None
-        outline = Outline(second.score, view.put_back(second.mask, mask))
-        return finish(picture, outline), view.matrix @ pose
-
-    def _upright(self, overview: Picture, mask: Mask, family: classes.ClassModel) -> Upright | None:
-        """The object may be missed at its own angle, and show at another."""
-        for degrees in range(0, 360, 60):
-            if degrees:
-                view = Upright.around(overview, mask | True, similarity(0, 0, 1, degrees))
-                mask = view.put_back(self._find(view.picture).mask, mask)
-            if mask.any():
-                pose = family.place(overview, mask, self._method.backbone)[0]
-                return Upright.around(overview, mask, pose)
-        return None
+        # The final outlines are truer than the draft's, so they have the last word on the poses.
+        outlines = [resize_mask(each.mask, draft.overview.shape) for each in found.instances]
+        for index, (mask, seen) in enumerate(zip(own, glimpses)):
+            final = max(outlines, key=lambda each: np.count_nonzero(each & mask), default=mask)
+            if mask[final].sum() > 0.5 * final.sum():
+                poses[index] = stretched(draft.subject(final), seen)
+        return with_poses(found, own, [pose @ family.frame for pose in poses])
 
     def _with_shape(
-        self, picture: Picture, found: Segmentation, shape: Array, pose: Array
+        self,
+        draft: Draft,
+        shape: Array,
+        poses: Sequence[Array],
+        own: Sequence[Mask],
+        others: Sequence[Mask],
     ) -> Segmentation:
-        """Look again with the shape as one more term, unless it fails to explain the first mask."""
-        expected = project(shape, pose, picture.overview.shape, 0)
-        if jaccard(expected > 0.5, resize_mask(found.mask, expected.shape)) < _LEAST_OVERLAP:
-            return found
-        # From -1 where the group never has the object, to a little above 0 where it usually does.
-        prior = np.minimum(2 * np.maximum(expected, 0) ** 0.5, 1.3) - 1
-        return self._find(replace(picture, prior=prior))
+        """Cut with the group's shape as one more term. What the user has marked is left alone."""
+        if draft.picture.guidance.given:
+            return draft.plain
+        expected = np.max([project(shape, pose, own[0].shape, 0) for pose in poses], axis=0)
+        prior = SETTINGS.shape_weight * (expected - 0.5)
+        reach = SETTINGS.slack * radius_of(poses[0])
+        near = grown(np.any(own, axis=0), reach / 2)
+        for mask in others:
+            if expected[mask].mean() < 0.25:  # Otherwise it is a part that the draft cut off.
+                is_sliver = is_cut_off(mask) and mask.sum() < SETTINGS.lesser * own[0].sum()
+                prior[grown(mask, reach) & ~near] = SETTINGS.ruled_out * (
+                    is_sliver and not self.each
+                )
+        return found if (found := draft.cut(prior)).present else draft.plain
+
+    def _turned(self, draft: Draft, family: ClassModel, upright: CommonPose) -> Segmentation:
+        """Each piece is turned upright, where the network sees better, and placed there."""
+        inner, shape = replace(self, learned=upright, each=False), draft.overview.shape
+
+        def placed(views: Iterable[Upright]) -> Iterator[tuple[Upright, Segmentation]]:
+            answers = ((view, inner.place(view.picture)) for view in views)
+            return (answer for answer in answers if answer[1].transform is not None)
+
+        pieces = draft.pieces if self.each else draft.meant[: SETTINGS.candidates]
+        views = (
+            Upright.of(s, family, family.roughly(self.eye, s).pose)
+            for s in map(draft.subject, pieces)
+        )
+        answers = [*islice(placed(views), None if self.each else 1)]
+        if not (answers := answers or [*islice(placed(self._whole_views(draft, family)), 1)]):
+            return draft.plain
+
+        copies: list[Mask] = []
+        poses = []
+        mask, shown = np.zeros(shape, bool), np.zeros(shape, bool)
+        for view, second in answers:
+            own = next(each for each in second.instances if each.transform is not None)
+            if (copy := view.put_back(own.mask, shape)).any() and not any(
+                jaccard(copy, c) > 0.5 for c in copies
+            ):
+                copies.append(copy)
+                poses.append(view.matrix @ second.transform)
+            mask |= view.put_back(second.mask, shape)
+            shown |= view.put_back(np.ones(second.shape, bool), shape)
+        if draft.picture.guidance.given or not copies:
+            return with_poses(draft.plain, copies, poses)
+        for piece in (resize_mask(each.mask, shape) for each in draft.plain.instances):
+            if piece.any() and shown[piece].mean() < 0.5:
+                mask |= piece
+        found = finish(draft.picture, Outline(answers[0][1].score, mask))
+        return with_poses(parted(found, copies), copies, poses)
+
+    def _whole_views(self, draft: Draft, family: ClassModel) -> Iterator[Upright]:
+        """The object may be missed or mistaken at its own angle, and show at another."""
+        if draft.picture.guidance.given:
+            return
+        whole = draft.subject(np.ones(draft.overview.shape, bool))
+        part = replace(whole, mask=draft.pieces[0]) if draft.pieces else whole
+        angle = family.way_up(self.eye.all_round(part), 0)
+        for turn in (0,) if draft.pieces else (0, 180, 60, 240, 120, 300):
+            yield Upright.around(replace(whole, angle=angle + turn))
 
 
 def rigid_mask(overview: Picture, model: rigid.RigidModel, pose: Array) -> Mask:

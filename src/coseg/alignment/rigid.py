@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 import cv2
 import numpy as np
@@ -11,9 +11,9 @@ from coseg.alignment.template import Template
 from coseg.core import poses as frames
 from coseg.core.arrays import Array, Mask, sigmoid, two_levels
 from coseg.core.colour import to_lab
-from coseg.core.corners import Corners, find_similarity
+from coseg.core.corners import Corners, Similarity, find_similarity
 from coseg.core.picture import Picture
-from coseg.core.poses import look, radius_of, similarity
+from coseg.core.poses import MIRROR, look, radius_of, similarity
 from coseg.core.workers import Map
 
 SIDE = 192
@@ -21,6 +21,9 @@ ALIGNED = 0.8
 """The correlation with the template from which an image counts as aligned."""
 _LEVELS = (32, 64, 128)
 _REFERENCES = 4
+_SCOUTS = 8  # A reference that matches none of so many pictures is not tried on the rest.
+_MIRROR_COST = 0.03
+_GREY = np.uint8(128)
 
 
 @dataclass(frozen=True)
@@ -32,21 +35,36 @@ class RigidModel:
     radius: float
     """The window's typical radius, over the square root of a picture's area."""
 
+    def copies(self, picture: Picture, hint: Array | None, most: int) -> list[tuple[Array, float]]:
+        """The poses and correlations of up to so many copies. Each is painted out in turn."""
+        found: list[tuple[Array, float]] = []
+        while len(found) < most and (placed := self.place(picture, hint))[1] >= ALIGNED:
+            found.append(placed)
+            taken = frames.project(self.shape, placed[0], picture.shape, 0) > 0.5
+            picture, hint = Picture(np.where(taken[..., None], _GREY, picture.rgb)), None
+        return found
+
     def place(self, picture: Picture, hint: Array | None = None) -> tuple[Array, float]:
         """The object's pose in a picture, and its correlation. Dearer starts follow on failure."""
         lab, best = to_lab(picture.rgb), (np.eye(3), -2.0)
         for start in self._starts(picture, lab, hint):
-            best = max(best, self._refine(lab, start), key=lambda found: found[1])
-            if best[1] >= (1 + ALIGNED) / 2:
+            best = max(best, self._refine(lab, start), key=_merit)
+            if _merit(best) >= (1 + ALIGNED) / 2:
                 break
         return best
 
     def _starts(self, picture: Picture, lab: Array, hint: Array | None) -> Iterator[Array]:
         yield from (pose for pose in (hint, picture.pose) if pose is not None)
-        if found := find_similarity(self._corners, Corners.of(picture.rgb)):
+        if found := _link(self._corners, Corners.of(picture.rgb)):
             yield found.matrix @ np.linalg.inv(frames.from_pixels(SIDE))
-        typical = self.radius * (lab.size / 3) ** 0.5
-        yield from self.template.search(lab, typical * 1.2 ** np.arange(-2, 3))
+        if picture.pose is not None:
+            yield picture.pose @ MIRROR
+        radii = self.radius * (lab.size / 3) ** 0.5 * 1.2 ** np.arange(-2, 3)
+        yield from self.template.search(lab, radii)
+        flipped = Template(
+            self.template.mean[:, ::-1].copy(), self.template.weights[:, ::-1].copy()
+        )
+        yield from (pose @ MIRROR for pose in flipped.search(lab, radii))
 
     def _refine(self, lab: Array, pose: Array) -> tuple[Array, float]:
         for template in self._levels:
@@ -95,6 +113,18 @@ def learn_rigid(
     return RigidModel(template, shape, float(np.median(sizes))), poses
 
 
+def _merit(placed: tuple[Array, float]) -> float:
+    return placed[1] - _MIRROR_COST * frames.is_mirrored(placed[0])
+
+
+def _link(first: Corners, second: Corners) -> Similarity | None:
+    """As a mirror image only if that explains twice the matches, since much is partly symmetric."""
+    plain, mirrored = (find_similarity(first, each) for each in (second, second.mirrored))
+    if mirrored and len(mirrored.inliers) > 2 * (len(plain.inliers) if plain else 0):
+        return Similarity(MIRROR @ mirrored.matrix, mirrored.inliers)
+    return plain
+
+
 def _align(template: Template, start: tuple[Array, Array]) -> tuple[Array, float]:
     return template.align(*start)
 
@@ -104,16 +134,24 @@ def _first_poses(
 ) -> dict[int, Array]:
     """From feature matches with the best of a few references, or else from the key points."""
 
-    def corners_of(index: int) -> Corners:
+    @cache
+    def corners(index: int) -> Corners:
         picture = pictures[index]
         near = None if picture.pose is None else frames.covered(picture.pose, picture.shape, 1.4)
         return Corners.of(picture.rgb, masks[index] if masks else near)
 
-    corners = list(map_(corners_of, range(len(pictures))))
+    def link_to(first: Corners, index: int) -> Similarity | None:
+        return _link(first, corners(index))
+
     best: dict[int, Array] = {}
     for reference in range(min(_REFERENCES, len(pictures))):
-        found = map_(partial(find_similarity, corners[reference]), corners)
-        links = {index: link for index, link in enumerate(found) if link and index != reference}
+        links: dict[int, Similarity] = {}
+        others = [index for index in range(len(pictures)) if index != reference]
+        for batch in (others[:_SCOUTS], others[_SCOUTS:]):
+            found = map_(partial(link_to, corners(reference)), batch)
+            links |= {index: link for index, link in zip(batch, found) if link}
+            if not links:
+                break
         if len(links) + 1 > max(len(best), 1):
             # Medians, so that one shared backdrop cannot pull the window away.
             x, y = np.median([link.inliers.mean(0) for link in links.values()], axis=0)
@@ -124,7 +162,7 @@ def _first_poses(
             best = {reference: frame} | {
                 index: link.matrix @ frame for index, link in links.items()
             }
-        if len(best) >= 0.7 * len(pictures):
+        if len(best) >= 0.7 * len(pictures) or (reference and not best):
             break
     given = {
         index: picture.pose for index, picture in enumerate(pictures) if picture.pose is not None

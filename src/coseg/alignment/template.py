@@ -9,6 +9,11 @@ from coseg.core.arrays import Array
 from coseg.core.poses import from_pixels, look, similarity
 from coseg.core.resize import resize
 
+# Columns: the two scales, the two shifts, and a turn.
+_WITHOUT_SHEAR = np.eye(6, dtype=np.float32)[:, [0, 4, 2, 5, 3]] - np.outer(
+    np.eye(6, dtype=np.float32)[1], np.eye(5, dtype=np.float32)[4]
+)
+
 
 @dataclass(frozen=True)
 class Template:
@@ -41,8 +46,9 @@ class Template:
         steps: int = 6,
         stiffness: float = 1e-3,
         robust: bool = True,
+        shear: bool = True,
     ) -> tuple[Array, float]:
-        """Inverse compositional steps on all six affine parameters. Returns pose and correlation.
+        """Inverse compositional steps on the affine parameters. Returns pose and correlation.
 
         `stiffness` damps the steps, relative to the mean curvature.
         """
@@ -57,6 +63,8 @@ class Template:
         jacobian = np.concatenate(
             [across[..., None] * basis, down[..., None] * basis], axis=2
         ).reshape(-1, 6)
+        free = np.eye(6, dtype=np.float32) if shear else _WITHOUT_SHEAR
+        jacobian = jacobian @ free
         for _ in range(steps):
             window, correlation = self.matched(look(image, pose, side))
             errors = (window - self.mean).reshape(side * side, -1)[used]
@@ -69,8 +77,8 @@ class Template:
             )
             weighted = jacobian.T * np.repeat(trust, errors.shape[1])
             curvature = (weighted @ jacobian).astype(np.float64)
-            curvature += np.eye(6) * (stiffness * np.trace(curvature) / 6 + 1e-9)
-            change = np.linalg.solve(curvature, weighted @ errors.ravel())
+            curvature += np.eye(len(curvature)) * (stiffness * curvature.diagonal().mean() + 1e-9)
+            change = free @ np.linalg.solve(curvature, weighted @ errors.ravel())
             size = np.abs(change).max()
             change *= min(1, 0.15 / max(size, 1e-9))
             pose = pose @ np.linalg.inv(np.eye(3) + np.vstack([change.reshape(2, 3), np.zeros(3)]))

@@ -1,52 +1,78 @@
-"""Turning pictures so that their objects lie the same way, for a second look at them."""
+"""Objects that lie at any angle: telling that they do, and turning their pictures upright."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
-from coseg.alignment.classes import main_piece
-from coseg.core.arrays import Array, Mask
+from coseg.alignment.classes import ClassModel
+from coseg.alignment.congealing import Group, agreed
+from coseg.alignment.glimpse import Eye, Glimpse, Subject, oddities, with_flips
+from coseg.alignment.settings import SETTINGS
+from coseg.core.arrays import Array, Mask, unit
 from coseg.core.picture import OVERVIEW_PIXELS, Picture
-from coseg.core.poses import angle_of, look, similarity
+from coseg.core.poses import angle_of, around, project, similarity
 from coseg.core.workers import Map
-from coseg.networks.backbone import Backbone
 
-_GRID = 16
-_TRIED = 10
-_LYING_FIRST = (1, 0.98, 1, 0.98)  # If two turns score alike, keep the long axis horizontal.
+_ASKED = (6, 16)  # If the first few all stand upright, no more are asked.
+_MARGIN = 0.08
 
 
-def agreement_of(poses: Sequence[Array]) -> float:
-    """From 0, if the angles spread all round, to 1 if they are equal."""
-    return float(abs(np.exp(1j * np.radians([angle_of(pose) for pose in poses])).mean()))
+def are_upright(eye: Eye, subjects: Sequence[Subject], map_: Map) -> bool:
+    """Whether most are more like the others as they are than after any quarter turns."""
+
+    def turns(subject: Subject) -> Array:
+        glimpses = eye.glance(subject, range(0, 360, 90))
+        return np.array([unit(each.vector + each.flipped().vector) for each in glimpses])
+
+    seen: list[Array] = []
+    for count in _ASKED:
+        seen += map_(turns, subjects[len(seen) : count])
+        total = sum(each[0] for each in seen)
+        share = np.mean([np.argmax(each @ (total - each[0])) == 0 for each in seen])
+        if share == 1:
+            break
+    return bool(share >= SETTINGS.upright_share)
 
 
-def are_turned(poses: Sequence[Array]) -> bool:
-    """Whether the angles spread by more than about 12 degrees."""
-    return len(poses) >= 4 and agreement_of(poses) < 0.978
+def learn_turns(eye: Eye, subjects: Sequence[Subject], map_: Map) -> tuple[ClassModel, list[Array]]:
+    """A coarse model whose window is upright, and the subjects' poses in it."""
+    options = list(map_(eye.all_round, subjects))
+    odd = np.array([oddities(each) for each in options])
+    flips, turns = _standing(options, odd)
+    up, tops = _way_up(odd, turns)
+    # Things seen from above have no up, and then the summaries agree with the parts only by chance.
+    agreeing = np.mean((tops - turns + 1) % SETTINGS.turns <= 2)
+    cost = SETTINGS.turn_cost * float(np.interp(agreeing, (3 / SETTINGS.turns, 1), (0, 1)))
+
+    subjects = [
+        replace(s, angle=angle_of(o[top].pose)) for s, o, top in zip(subjects, options, tops)
+    ]
+    starts = [with_flips([each[turn]])[flip] for each, turn, flip in zip(options, turns, flips)]
+    group = Group(subjects, options, starts, cost, map_, is_any_way_up=True)
+    poses = [each.pose for each in group.glimpses]
+    return replace(group.model, shape=group.shape(poses), up=up), poses
 
 
-def way_up(
-    pictures: Sequence[Picture], poses: Sequence[Array], backbone: Backbone, map_: Map
-) -> Array:
-    """The turn of the common window at which the network finds the pictures most alike.
+def _standing(options: Sequence[list[Glimpse]], odd: Array) -> tuple[Array, Array]:
+    """For each subject, a flip and a turn at which all agree and stand upright.
 
-    It has seen most things upright, so that is usually the one.
+    To the network, turned views of a thing are all much alike, and the upright one stands out.
     """
+    count = SETTINGS.turns
+    flips, turns = np.divmod(agreed([with_flips(each) for each in options]), count)
+    shifted = (turns[:, None] + np.outer(1 - 2 * flips, np.arange(count))) % count
+    oddness = np.take_along_axis(np.linalg.norm(odd, axis=2), shifted, 1)
+    return flips, shifted[:, oddness.sum(0).argmax()]
 
-    def likeness(turn: Array) -> float:
-        windows = (
-            look(p.rgb, pose @ turn, backbone.side_for(_GRID))
-            for p, pose in zip(pictures[:_TRIED], poses)
-        )
-        seen = [backbone.describe(each, _GRID**2) for each in windows]
-        means = (np.mean([getattr(s, part) for s in seen], 0) for part in ("summary", "features"))
-        return sum(float(np.linalg.norm(mean, axis=-1).mean()) for mean in means)
 
-    turns = [similarity(0, 0, 1, degrees) for degrees in range(0, 360, 90)]
-    return turns[int(np.argmax(np.multiply(list(map_(likeness, turns)), _LYING_FIRST)))]
+def _way_up(odd: Array, turns: Array) -> tuple[Array, Array]:
+    """What upright views have in common, and the turn of each that the others call upright."""
+    for _ in range(2):
+        own = odd[range(len(odd)), turns]
+        turns = np.einsum("ntc,nc->nt", odd, own.sum(0) - own).argmax(1)
+    return unit(own.sum(0)), turns
 
 
 @dataclass(frozen=True)
@@ -56,25 +82,39 @@ class Upright:
     """From its pixels to those of the picture it was taken from."""
 
     @classmethod
-    def around(cls, picture: Picture, mask: Mask, pose: Array) -> "Upright":
-        """A tight view of the mask's main piece, turned by the pose's angle."""
-        turn = similarity(0, 0, 1, angle_of(pose))
-        points = np.argwhere(main_piece(mask, picture.pose))[:, ::-1] @ turn[:2, :2]
+    def of(cls, subject: Subject, model: ClassModel, pose: Array) -> "Upright":
+        """A view that also holds what the group's shape expects, since a turned object is often
+        found only in part."""
+        expected = project(model.shape, pose, subject.mask.shape, 0) > 0.5
+        whole = replace(subject, mask=subject.mask | expected, angle=angle_of(pose @ model.frame))
+        return cls.around(whole)
+
+    @classmethod
+    def around(cls, subject: Subject) -> "Upright":
+        """A tight view of a subject, turned by its angle."""
+        turn = similarity(0, 0, 1, subject.angle)
+        points = np.argwhere(subject.mask)[:, ::-1] @ turn[:2, :2]
         low, high = np.quantile(points, [0.002, 0.998], axis=0)
-        size = np.maximum(high - low + 12, (high - low).max() / 3)
+        longest = (high - low).max()
+        size = np.maximum(high - low + 2 * _MARGIN * longest, max(longest / 3, 16))
         step = max(1, (size.prod() / (0.9 * OVERVIEW_PIXELS)) ** 0.5)
         left, top = (low + high - size) / 2
         matrix = turn @ similarity(left, top, step)
         flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
         width, height = np.ceil(size / step).astype(int)
         view = cv2.warpAffine(
-            picture.rgb, matrix[:2], (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE
+            subject.rgb, matrix[:2], (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE
         )
-        return cls(Picture(view), matrix)
+        key = np.linalg.solve(matrix, around(subject.mask) @ turn)
+        return cls(Picture(view, pose=key), matrix)
 
-    def put_back(self, mask: Mask, elsewhere: Mask) -> Mask:
-        """A mask of this view, laid over one of the whole picture. Other copies there remain."""
-        size = (elsewhere.shape[1], elsewhere.shape[0])
-        values = cv2.warpAffine(mask.astype(np.float32) + 1, self.matrix[:2], size)
-        pieces = cv2.connectedComponents(elsewhere.view(np.uint8))[1]
-        return (values > 1.5) | (elsewhere & ~np.isin(pieces, pieces[values > 1.5]) & (values == 0))
+    def taken(self, mask: Mask) -> Mask:
+        """A mask of the whole picture, in this view."""
+        return _warped(mask, np.linalg.inv(self.matrix), self.picture.shape)
+
+    def put_back(self, mask: Mask, shape: tuple[int, ...]) -> Mask:
+        return _warped(mask, self.matrix, shape)
+
+
+def _warped(mask: Mask, matrix: Array, shape: tuple[int, ...]) -> Mask:
+    return cv2.warpAffine(mask.astype(np.float32), matrix[:2], (shape[1], shape[0])) > 0.5

@@ -6,6 +6,7 @@ from coseg.core.errors import UsageError
 
 SegmentMethod = Literal["auto", "histogram"]
 AlignMethod = Literal["auto", "entropy"]
+Instances = Literal["best", "each"]
 Features = Literal["deep", "colour", "chromaticity", "texton"]
 Quality = Literal["fast", "balanced", "best"]
 Solver = Literal["auto", "trgc", "ssp"]

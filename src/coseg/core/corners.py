@@ -30,6 +30,12 @@ class Corners:
         roots = unit(np.sqrt(descriptors)) if points else np.zeros((0, 128), np.float32)
         return cls(np.array(frames, complex).reshape(-1, 2), roots)
 
+    @property
+    def mirrored(self) -> "Corners":
+        """Those of the image with x negated. Each descriptor is mirrored about its own axis."""
+        histograms = self.descriptors.reshape(-1, 4, 4, 8)[:, ::-1][..., -np.arange(8)]
+        return Corners(-self.frames.conj(), histograms.reshape(-1, 128))
+
 
 @dataclass(frozen=True)
 class Similarity:

@@ -11,6 +11,8 @@ from coseg.core.resize import resize
 
 MARGIN = 1.3
 """A window's radius over that of its object."""
+MIRROR = np.diag([-1.0, 1, 1])
+"""Swaps left and right."""
 
 
 def similarity(x: float, y: float, scale: float, degrees: float = 0) -> Array:
@@ -22,7 +24,13 @@ def radius_of(pose: Array) -> float:
     return abs(float(np.linalg.det(pose))) ** 0.5
 
 
+def is_mirrored(pose: Array) -> bool:
+    return bool(np.linalg.det(pose) < 0)
+
+
 def angle_of(pose: Array) -> float:
+    """How far the window's top is turned from the image's, in degrees, mirrored or not."""
+    pose = pose @ MIRROR if is_mirrored(pose) else pose
     return math.degrees(math.atan2(pose[1, 0] - pose[0, 1], pose[0, 0] + pose[1, 1]))
 
 
@@ -54,19 +62,25 @@ def covered(pose: Array, shape: Shape, factor: float = 1) -> Mask:
     return project(np.ones((32, 32)), pose @ similarity(0, 0, factor), shape, 0) > 0.5
 
 
+def around(mask: Mask) -> Array:
+    """The upright window that centres a non-empty mask, with a margin."""
+    (x, y), radius = cv2.minEnclosingCircle(cv2.findNonZero(mask.view(np.uint8)))
+    return similarity(x, y, MARGIN * max(radius, 2))
+
+
 def framing(mask: Mask) -> Array:
-    """The change of window that centres a non-empty mask of the old one, with a margin."""
-    points = cv2.findNonZero(mask.view(np.uint8))
-    (x, y), radius = cv2.minEnclosingCircle(points)
-    return from_pixels(len(mask)) @ similarity(x, y, MARGIN * max(radius, 2))
+    """The change of window that centres a non-empty mask of the old one."""
+    return from_pixels(len(mask)) @ around(mask)
 
 
 def undistorted(poses: Sequence[Array], angles: Sequence[float]) -> Array:
-    """The change of window that leaves no common shear, and these angles on average."""
-    turns = [similarity(0, 0, 1 / radius_of(pose), -angle_of(pose)) @ pose for pose in poses]
+    """The change of window that leaves no common shear, these angles on average, and the
+    majority unmirrored."""
+    sides = np.array([-1 if is_mirrored(pose) else 1 for pose in poses])
+    plain = [MIRROR @ pose if side < 0 else pose for pose, side in zip(poses, sides)]
+    turns = [similarity(0, 0, 1 / radius_of(pose), -angle_of(pose)) @ pose for pose in plain]
     stretch = np.eye(3)
     stretch[:2, :2] = np.mean(turns, axis=0)[:2, :2]
-    errors = np.radians(np.subtract(angles, [angle_of(pose) for pose in poses]))
-    return np.linalg.inv(stretch) @ similarity(
-        0, 0, 1, np.degrees(np.angle(np.exp(1j * errors).sum()))
-    )
+    errors = np.radians(sides * angles - [angle_of(pose) for pose in plain])
+    turn = similarity(0, 0, 1, np.degrees(np.angle(np.exp(1j * errors).sum())))
+    return np.linalg.inv(stretch) @ turn @ (MIRROR if sides.sum() < 0 else np.eye(3))

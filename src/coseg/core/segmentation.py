@@ -35,6 +35,8 @@ class Instance:
     packed: bytes = field(repr=False)
     given: bool = False
     """Whether the user drew it. All others are model-labelled."""
+    transform: Array | None = field(default=None, repr=False, compare=False)
+    """From alignment: the 3x3 matrix from a crop's pixels to the picture's, if it was aligned."""
 
     def __post_init__(self) -> None:
         left, top, right, bottom = self.box
@@ -111,7 +113,8 @@ class Segmentation:
     score: float
     """From 0 to 1: how sure the answer is, be it a mask or an absence."""
     transform: Array | None = field(default=None, repr=False)
-    """From alignment: the 3x3 matrix from a crop's pixels to the picture's, if it aligned."""
+    """From alignment: the 3x3 matrix from a crop's pixels to the picture's, for the instance
+    that fits best."""
     soft: SoftMap | None = field(default=None, repr=False)
     matte: Callable[[Mask], Array] | None = field(default=None, repr=False)
     """Gives a mask's alpha. It needs the picture, which a segmentation does not hold."""

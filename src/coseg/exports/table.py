@@ -29,7 +29,7 @@ class Table(Format):
     def note(self, source: Source, found: Segmentation) -> Any:
         return [
             [
-                *(_as_text(source.name), each.id, _as_text(each.label), each.confidence),
+                *(as_text(source.name), each.id, as_text(each.label), each.confidence),
                 *(origin_of(each), each.area, *each.box, *(f"{v:.2f}" for v in each.centre)),
             ]
             for each in found.instances
@@ -42,5 +42,5 @@ class Table(Format):
         return [text.getvalue().encode("utf-8-sig", errors="replace")]
 
 
-def _as_text(text: str) -> str:
+def as_text(text: str) -> str:
     return f"'{text}" if _NOT_TEXT.fullmatch(text) else text

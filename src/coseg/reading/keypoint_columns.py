@@ -31,6 +31,7 @@ _HINTS = {
     "angle": "orientation heading direction bearing azimuth tilt roll yaw rot phi ang θ",
 }
 _FILLERS = "in of the center centre centroid position pos coord coordinate point keypoint object"
+_LABELS = "point keypoint landmark part bodypart joint"
 _ANTICLOCKWISE = ("ccw", "anticlockwise", "counterclockwise")
 
 
@@ -70,6 +71,16 @@ def find_columns(titles: list[str], place: str) -> dict[str, Column]:
         if role in ROLES[:3]:
             raise UsageError(f"{place} has no column called {role}, only {', '.join(titles)}.")
     return columns
+
+
+def label_column(titles: list[str], taken: dict[str, Column]) -> int | None:
+    """The column that names each point, if there is one."""
+    used = {column.index for column in taken.values()}
+    free = {
+        "".join(_words(title)): index for index, title in enumerate(titles) if index not in used
+    }
+    things = (thing + end for thing in _LABELS.split() for end in ("name", "", "label", "id"))
+    return next((free[title] for title in (*things, "name", "label", "id") if title in free), None)
 
 
 def _read(title: str, index: int, role: str) -> tuple[int, Column] | None:

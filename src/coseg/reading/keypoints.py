@@ -15,6 +15,7 @@ from coseg.reading.keypoint_columns import (
     Column,
     find_columns,
     is_header,
+    label_column,
 )
 
 SIZE_LIMIT = 32 * 2**20
@@ -40,6 +41,15 @@ class KeyPoint:
 
 def read_keypoints(path: Path) -> Iterator[tuple[str, KeyPoint, str]]:
     """For each row: the image's name, its point, and how a message refers to the row."""
+    return ((image, point, place) for image, _, point, place in _read(path))
+
+
+def read_named_points(path: Path) -> Iterator[tuple[str, str, float, float, str]]:
+    """For each row: the image's name, the point's if it has one, x, y, and the row."""
+    return ((image, name, at.x, at.y, place) for image, name, at, place in _read(path))
+
+
+def _read(path: Path) -> list[tuple[str, str, KeyPoint, str]]:
     try:
         if path.stat().st_size > SIZE_LIMIT:
             raise UsageError(
@@ -54,6 +64,7 @@ def read_keypoints(path: Path) -> Iterator[tuple[str, KeyPoint, str]]:
     if not rows:
         raise UsageError(f"{path} has no key points below its header.")
     columns, points = find_columns(header, str(path)), []
+    label = label_column(header, columns)
     for number, row in rows:
         place = f"{path}, row {number}"
         if row == header:  # Tables that were joined repeat it.
@@ -71,14 +82,15 @@ def read_keypoints(path: Path) -> Iterator[tuple[str, KeyPoint, str]]:
         )
         if "image" not in cells or x is None or y is None:
             raise UsageError(f"{place} needs an image, an x and a y.")
-        points.append((cells["image"], KeyPoint(x, y, scale, angle), place))
-    if points and all(0 < point.x < 1 and 0 < point.y < 1 for _, point, _ in points):
+        name = "" if label is None else row[label]
+        points.append((cells["image"], name, KeyPoint(x, y, scale, angle), place))
+    if points and all(0 < point.x < 1 and 0 < point.y < 1 for _, _, point, _ in points):
         raise UsageError(f"In {path}, every x and y lies between 0 and 1. Give them in pixels.")
     untitled = [index for index, title in enumerate(header) if not title and index > 0]
     for index in untitled if len(columns) < len(ROLES) else []:
         if all(index < len(row) and _NUMBER.fullmatch(row[index]) for _, row in rows):
             raise UsageError(f"Column {index + 1} of {path} has numbers but no title. Name it.")
-    yield from points
+    return points
 
 
 def _table(lines: list[str], path: Path) -> tuple[str, list[str], list[tuple[int, list[str]]]]:

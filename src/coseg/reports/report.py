@@ -11,7 +11,15 @@ from coseg.core.files import encode_json
 VERSION = 1
 
 InstanceEntry = TypedDict(
-    "InstanceEntry", {"id": int, "class": str, "box": list[int], "area": int, "confidence": float}
+    "InstanceEntry",
+    {
+        "id": int,
+        "class": str,
+        "box": list[int],
+        "area": int,
+        "confidence": float,
+        "transform": NotRequired[list[list[float]]],
+    },
 )
 
 

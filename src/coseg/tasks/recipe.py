@@ -43,9 +43,12 @@ class Recipe:
     background_penalty: float | None = None
     network: str | None = None
     """The identity of the published DINOv2 to use, where that must not follow the quality."""
+    instances: choices.Instances = "best"
+    """Which of a picture's instances are aligned."""
 
     def __post_init__(self) -> None:
         check_choice("quality", self.quality, choices.Quality)
+        check_choice("instances", self.instances, choices.Instances)
         stray = [name for name, value in self._histogram_options.items() if value != "deep"]
         if stray and self.method != "histogram":
             raise UsageError(f"`{stray[0]}=` needs `method='histogram'`.")
@@ -53,7 +56,8 @@ class Recipe:
     @property
     def options(self) -> dict[str, Any]:
         """Those that are saved with an object."""
-        return {"quality": self.quality, **self._histogram_options}
+        each = {"instances": self.instances} if self.instances == "each" else {}
+        return {"quality": self.quality, **self._histogram_options, **each}
 
     def applying(self, learned: Learned) -> "Recipe":
         """The recipe for an object that was learned before."""
@@ -76,7 +80,7 @@ class Recipe:
             case "folders":
                 return FolderMethod(self.object_method(progress))
             case "align":
-                return AlignMethod(self.object_method(progress))
+                return AlignMethod(self.object_method(progress), each=self.instances == "each")
         return self.object_method(progress)
 
     def backbone(self, progress: Progress) -> Backbone:

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cache
 
+import numpy as np
+
 from coseg.core.arrays import Rgb
 from coseg.core.errors import ReadError
 from coseg.core.files import code_digest, digest
@@ -52,10 +54,15 @@ def write_derived(
         exports.add(source, entries[source.name], read)
 
     def crop(source: Source, read: Callable[[], Segmentation]) -> None:
-        name = layout.crop_name(source.name)
-        if "transform" in entries[source.name]["facts"] and not ledger.own(name):
-            with suppress(ReadError):  # It is not part of this run, and has gone.
-                ledger.write(name, crop_file(source, read()))
+        facts = entries[source.name]["facts"]
+        wanted = {layout.crop_name(source.name): facts}
+        if workspace.state.settings.get("instances") == "each":
+            listed = facts.get("instances", ())
+            wanted |= {layout.instance_crop_name(source.name, e["id"]): e for e in listed}
+        for name, owner in wanted.items():
+            if "transform" in owner and not ledger.own(name):
+                with suppress(ReadError):  # It is not part of this run, and has gone.
+                    ledger.write(name, crop_file(source, np.array(owner["transform"])))
 
     steps: list[Step] = [export] if exports else []
     steps += [crop] if command == "align" else []

@@ -3,7 +3,7 @@
 from pathlib import PurePosixPath
 
 REPORT, PAGE, OBJECT = "report.json", "index.html", "object.npz"
-TRANSFORMS, SUMMARY = "transforms.json", "summary.png"
+TRANSFORMS, CARRIED, SUMMARY = "transforms.json", "carried.csv", "summary.png"
 OVERLAY, CUTOUT_MOVIE = "overlay.mp4", "cutout.webm"
 MASKS, FIGURES, EXPORTS = "masks/", "previews/figures/", "exports/"
 OF_THE_WHOLE_RUN = (REPORT, PAGE, TRANSFORMS, SUMMARY, OVERLAY, CUTOUT_MOVIE)
@@ -24,6 +24,10 @@ def preview_name(image: str) -> str:
 
 def crop_name(image: str) -> str:
     return f"aligned/{_stem(image)}.png"
+
+
+def instance_crop_name(image: str, number: int) -> str:
+    return f"aligned-instances/{_stem(image)}/{number}.png"
 
 
 def figure_name(number: int) -> str:

@@ -66,7 +66,7 @@ class MaskStore:
             reason = f"It is not a mask of {source.name} as that is now. Move it away to get one."
             ledger.block(name, reason)
             return
-        ledger.discard(layout.crop_name(source.name))
+        self._discard_crops(source.name)
         ledger.write(layout.preview_name(source.name), files.preview, key)
         ledger.write(layout.instances_name(source.name), files.instances, key)
         notes: dict[str, Any] = {
@@ -147,10 +147,17 @@ class MaskStore:
         mask = layout.mask_name(image)
         if self._ledger.latest(mask).get("retouched"):
             self.disown(mask)
-        for name in (*layout.names_for(image), layout.crop_name(image)):
+        self._discard_crops(image)
+        for name in layout.names_for(image):
             self._ledger.discard(name)
         if self._ledger.latest(mask):
             self._ledger.amend(mask, discarded=True)
+
+    def _discard_crops(self, image: str) -> None:
+        self._ledger.discard(layout.crop_name(image))
+        facts = self._ledger.latest(layout.mask_name(image)).get("facts", {})
+        for each in facts.get("instances", ()):
+            self._ledger.discard(layout.instance_crop_name(image, each["id"]))
 
     def disown(self, mask: str) -> None:
         """Treat a retouched mask as the user's own file again, which is never replaced."""
@@ -163,6 +170,7 @@ def describe(found: Segmentation) -> dict[str, Any]:
     facts["instances"] = [
         {"id": each.id, "box": list(each.box), "area": each.area, "confidence": each.confidence}
         | ({} if each.label == DEFAULT_LABEL else {"class": each.label})
+        | ({} if each.transform is None else {"transform": each.transform.tolist()})
         for each in found.instances
     ]
     if given := [each.id for each in found.instances if each.given]:
@@ -179,6 +187,7 @@ def _described(instances: Sequence[Instance], facts: dict[str, Any]) -> tuple[In
             label=listed.get(each.id, other).get("class", DEFAULT_LABEL),
             confidence=listed.get(each.id, other)["confidence"],
             given=each.id in given,
+            transform=_transform(listed.get(each.id, {})),
         )
         for each in instances
     )

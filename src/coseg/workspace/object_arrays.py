@@ -28,6 +28,7 @@ from coseg.papers.rother2006.method import CommonHistogram
 
 Arrays = dict[str, Array]
 _POSE, _MASK, _UPRIGHT, _LAYER = "pose-", "mask-", "upright-", "layer-"
+_FAMILY = ("features", "shape", "frame", "turn_cost", "facing", "least_lean", "up")
 
 
 def to_arrays(learned: Learned) -> tuple[dict[str, Any], Arrays]:
@@ -87,7 +88,13 @@ def from_arrays(header: Mapping[str, Any], arrays: Arrays) -> Learned:
         case "each":
             return NothingShared(ids=ids)
         case "align":
-            return _pose(header["kind"], arrays, backbone)
+            # In version 1, the header listed only the aligned object.
+            ids = (
+                ids
+                if len(ids) == len(arrays["biases"])
+                else (*range(1, len(arrays["biases"]) + 1),)
+            )
+            return _pose(header["kind"], arrays, _objects(arrays, backbone, ids, chosen))
         case "entropy":
             stack, confidence = (
                 arrays[name].astype(np.float32) for name in ("stack", "confidence")
@@ -187,39 +194,52 @@ def _class_names(header: Mapping[str, Any]) -> tuple[str, ...]:
 
 def _pose_arrays(learned: CommonPose) -> Arrays:
     arrays = _object_arrays(learned.objects) | _prefixed(_POSE, learned.poses)
-    if model := learned.rigid or learned.family:
-        arrays |= {"template": model.template.mean, "agreement": model.template.weights}
     if rigid := learned.rigid:
+        arrays |= {"template": rigid.template.mean, "agreement": rigid.template.weights}
         arrays |= {"shape": rigid.shape, "radius": np.array(rigid.radius)}
     if family := learned.family:
-        arrays |= {"features": family.features, "axes": family.axes, "frame": family.frame}
-    return arrays | (_prefixed(_UPRIGHT, _pose_arrays(learned.upright)) if learned.upright else {})
+        arrays |= {n: np.array(v) for n in _FAMILY if (v := getattr(family, n)) is not None}
+    if upright := learned.upright:
+        arrays |= _prefixed(_UPRIGHT, _pose_arrays(upright) | {"pick": np.array(upright.chosen)})
+        arrays[f"{_UPRIGHT}ids"] = np.array(upright.ids)
+    return arrays
 
 
-def _pose(kind: Kind, arrays: Arrays, backbone: str | None) -> CommonPose:
+def _pose(kind: Kind, arrays: Arrays, objects: SharedObjects) -> CommonPose:
     if kind not in get_args(Kind):
         raise ValueError(f"there is no kind of alignment called {kind!r}")
-    objects = _objects(arrays, backbone, tuple(range(1, len(arrays["biases"]) + 1)))
-    rigid = family = None
-    if kind != "none":
-        template = Template(
-            *(arrays[name].astype(np.float32) for name in ("template", "agreement"))
-        )
-        if kind in ("class", "turned"):
-            family = ClassModel(arrays["features"], arrays["axes"], template, arrays["frame"])
-        else:
-            rigid = RigidModel(
-                template, arrays["shape"].astype(np.float32), float(arrays["radius"])
-            )
-    return CommonPose(
-        backbone=backbone,
-        ids=() if kind == "none" else (1,),
-        kind=kind,
-        objects=objects,
-        rigid=rigid,
-        poses=_below(_POSE, arrays),
-        family=family,
-        upright=_pose("class", _below(_UPRIGHT, arrays), backbone) if kind == "turned" else None,
+    rigid = upright = None
+    if kind in ("outline", "rigid"):
+        mean, weights, shape = (arrays[n].astype("f4") for n in ("template", "agreement", "shape"))
+        rigid = RigidModel(Template(mean, weights), shape, float(arrays["radius"]))
+    if kind == "turned":
+        inner = _below(_UPRIGHT, arrays)
+        ids = tuple(map(int, inner.get("ids", range(1, len(inner["biases"]) + 1))))
+        again = _objects(inner, objects.backbone, ids, int(inner.get("pick", 1)))
+        upright = _pose("class", inner, again)
+    family = _family(kind, arrays) if kind in ("class", "turned") else None
+    poses = _below(_POSE, arrays)
+    return CommonPose.of(kind, objects, rigid=rigid, poses=poses, family=family, upright=upright)
+
+
+def _family(kind: Kind, arrays: Arrays) -> ClassModel:
+    if "shape" not in arrays:  # In version 1, it was a channel of a template.
+        cost = 0.0 if kind == "turned" else ClassModel.turn_cost
+        share = arrays["template"][..., 0] / 1.5
+        arrays = arrays | {"shape": share, "turn_cost": np.array(cost), "least_lean": np.array(0)}
+    features, shape = (arrays[name].astype(np.float32) for name in ("features", "shape"))
+    grid, side, facing = len(features), len(shape), arrays.get("facing")
+    if not (4 <= grid <= 32 and 4 <= side <= 256):
+        raise ValueError("its windows have the wrong size")
+    return ClassModel(
+        features.reshape(grid, grid, -1),
+        shape.reshape(side, side),
+        arrays["frame"].reshape(3, 3),
+        float(arrays["turn_cost"]),
+        None if facing is None else facing.astype(np.float32).reshape(features.shape),
+        float(arrays["least_lean"]),
+        kind == "turned",
+        arrays["up"].reshape(features.shape[-1]) if "up" in arrays else None,
     )
 
 

@@ -1,7 +1,7 @@
 """The method "entropy": Moore et al. 2008."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -67,7 +67,8 @@ class EntropyMethod:
         edges = entropy.EdgeImage(overview.rgb, pose).window(np.zeros(7))
         inside = sure[::2, ::2] > 0.5
         fit = max(0.0, _correlation(edges[inside], np.median(learned.stack[:, inside], axis=0)))
-        return aligned(picture, finish(picture, Outline(fit, mask)), pose if fit >= 0.3 else None)
+        found = finish(picture, Outline(fit, mask))
+        return aligned(picture, replace(found, transform=pose if fit >= 0.3 else None))
 
 
 def _key_pose(picture: Picture) -> Array:

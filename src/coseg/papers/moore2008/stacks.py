@@ -17,12 +17,17 @@ CROP_SIDE = 256
 _FIGURE_SIDE = 160
 
 
-def aligned(picture: Picture, found: Segmentation, pose: Array | None) -> Segmentation:
-    """Add the transform, from a crop's pixels to the picture's, given a pose in its overview."""
-    if pose is None:
+def aligned(picture: Picture, found: Segmentation) -> Segmentation:
+    """Turn poses in a picture's overview into transforms, from a crop's pixels to the picture's."""
+    if found.transform is None:
         return replace(found, score=round(found.score / 2, 4))
-    matrix = rescaling(picture.overview.shape, picture.shape) @ pose @ from_pixels(CROP_SIDE)
-    return replace(found, transform=matrix.round(8))
+    enlarge = rescaling(picture.overview.shape, picture.shape)
+
+    def transform(pose: Array | None) -> Array | None:
+        return None if pose is None else (enlarge @ pose @ from_pixels(CROP_SIDE)).round(8)
+
+    instances = (replace(each, transform=transform(each.transform)) for each in found.instances)
+    return replace(found, instances=tuple(instances), transform=transform(found.transform))
 
 
 def edge_entropy(images: Sequence[Rgb], poses: Sequence[Array], side: int) -> Array:
