@@ -14,7 +14,7 @@ from coseg.core.resize import bounding_window, box_of
 from coseg.core.segmentation import Instance
 from coseg.tasks.run import Run
 from coseg.tracking import edges, sweep
-from coseg.tracking.correction import frames_to_replace
+from coseg.tracking.handover import frames_to_replace
 
 COUNT = 13
 
@@ -131,9 +131,9 @@ def test_an_interrupted_track_resumes_and_ends_the_same(folder, crossing, monkey
             raise KeyboardInterrupt
         kept(self, source, *rest)
 
-    def outline(image, *given, **options):
-        cuts.extend(n for n, frame in enumerate(crossing[0]) if np.array_equal(frame, image))
-        return edges.outline(image, *given, **options)
+    def outline(picture, *given, **options):
+        cuts.extend(n for n, frame in enumerate(crossing[0]) if np.array_equal(frame, picture.rgb))
+        return edges.outline(picture, *given, **options)
 
     cuts, kept = [], Run.keep
     monkeypatch.setattr(sweep, "outline", outline)

@@ -1,33 +1,146 @@
-"""Between two guided frames there are two tracks of an object. Which frames go to which?"""
+"""A guided frame that a track reaches: which objects it means, and how far back it mends them."""
 
-from collections.abc import Sequence
-from itertools import pairwise
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import count, takewhile
 
-import numpy as np
-
-from coseg.core.arrays import Array
+from coseg.core.guidance import Guidance
+from coseg.core.resize import window_of
 from coseg.core.segmentation import Instance
-from coseg.tracking.boxes import overlap
-
-_LEAST_RISK = 0.01
-
-Track = Sequence[Instance | None]
-
-
-def frames_to_replace(old: Track, new: Track) -> int:
-    """How many frames the new track should take, counting from its start.
-
-    Both run from the frame that corrects the object, where `new` is right, to one where `old` is
-    right: another guided frame, or one where they agree. So each is wrong by a known amount at one
-    end. That error most likely arose where the track changed abruptly, and a frame goes to the
-    track that has had less of its error by then.
-    """
-    old_error = (1 - overlap(old[0], new[0])) * (1 - _risk_so_far(old))
-    new_error = (1 - overlap(old[-1], new[-1])) * _risk_so_far(new)
-    return max(int(np.count_nonzero(new_error < old_error)), 1)
+from coseg.tracking import boxes
+from coseg.tracking.boxes import overlap, shared_area, united
+from coseg.tracking.footage import Step, instance_of
+from coseg.tracking.handover import frames_to_replace
+from coseg.tracking.hints import Hints, Verdict, boxes_of
+from coseg.tracking.history import Changes, History, changed, is_settled, settled, with_only
+from coseg.tracking.sweep import Sweep
 
 
-def _risk_so_far(track: Track) -> Array:
-    """From 0 at the first frame to 1 at the last."""
-    risks = np.cumsum([0, *((1 - overlap(a, b)) ** 2 + _LEAST_RISK for a, b in pairwise(track))])
-    return risks / max(risks[-1], _LEAST_RISK)
+class Correction:
+    def __init__(
+        self, history: History, sweep: Callable[[], Sweep], hints: Hints, tracked: Step, back: int
+    ) -> None:
+        """`tracked` is the frame as if it had no guidance. The track came from `back`, 1 or -1."""
+        self._history, self._sweep, self._hints, self._settings = (
+            history,
+            sweep,
+            hints,
+            hints.settings,
+        )
+        self._tracked, self._back = tracked, back
+        self._last_seen = history.last_seen(tracked.number, back)
+
+    def steps(self) -> Iterator[Step]:
+        """The frames that change. The guided one is last, so having it means having them all."""
+        tracked, history = self._tracked, self._history
+        places = {id_: each.box for id_, (_, each) in self._last_seen.items()}
+        said = settled(
+            self._named(self._hints.read(tracked.picture, tracked.found.instances, places))
+        )
+        for id_ in said.keys() & places.keys():
+            if (new := said[id_]) and self._differs(new):
+                said[id_] = self._as_remembered(new)
+        found = changed(tracked.found, said)
+        earlier = self._mended([i for i in found.instances if i.id in said and self._differs(i)])
+        for gone in tracked.found.instances:
+            for number in self._since_found(gone.id) if said.get(gone.id, gone) is None else ():
+                earlier[number][gone.id] = None
+        for number in sorted(earlier):
+            yield history.step(number, changed(history.answers[number], earlier[number]))
+        yield replace(tracked, found=found)
+
+    def _named(self, verdict: Verdict) -> Changes:
+        said = dict(verdict.settled)
+        unnamed = [replace(each, id=place) for place, each in enumerate(verdict.unnamed, 1)]
+        names = self._traced(unnamed, self._last_seen.keys() - said.keys())
+        fresh = count(max([0, *self._last_seen, *said]) + 1)
+        for each in unnamed:
+            id_ = names.get(each.id) or next(fresh)
+            rest = instance_of(self._tracked.found, id_)
+            is_part = rest and each.area < rest.area and not boxes.gap_between(rest.box, each.box)
+            said[id_] = united(rest, each) if rest and is_part else each
+        return said
+
+    def _traced(self, unnamed: Sequence[Instance], free: set[int]) -> dict[int, int]:
+        """A box or a click means the object that it leads back to, if there is one."""
+        tracked, names = self._tracked, dict[int, int]()
+        unbroken = {each.id for each in unnamed}
+        unseen = max((abs(self._last_seen[id_][0] - tracked.number) for id_ in free), default=0)
+        for step in self._followed_back(unnamed if free else ()):
+            unbroken &= {each.id for each in step.found.instances}
+            for new in step.found.instances:
+                for old in self._history.answers[step.number].instances:
+                    # One that went behind another, which is still in view, did not turn into it.
+                    may_be = new.id in unbroken or not instance_of(tracked.found, old.id)
+                    is_same = shared_area(new, old) > self._settings.same * new.area
+                    if may_be and is_same and old.id in free and new.id not in names:
+                        names[new.id] = old.id
+                        free = free - {old.id}
+            is_far = abs(step.number - tracked.number) >= unseen + self._settings.traced
+            if is_far or not free or len(names) == len(unnamed):
+                break
+        return names
+
+    def _as_remembered(self, new: Instance) -> Instance:
+        """A box says where an object is. Earlier guidance says better what belongs to it."""
+        picture = self._tracked.picture
+        around = (box for box in boxes_of(picture) if boxes.holds(box, new.box))
+        if new.given or (box := min(around, key=boxes.area_of, default=None)) is None:
+            return new
+        known = self._sweep().recall(self._tracked, (new.id, box), self._history.anchors({new.id}))
+        if not known or 2 * shared_area(known, new) < min(known.area, new.area):
+            return new
+        fits = boxes.box_overlap(known.box, box) > self._settings.fits
+        pixels = boxes.pixels_in(known if fits else united(known, new), box)
+        if (strokes := picture.guidance.strokes) is not None:
+            pixels = Guidance(strokes=strokes[window_of(box)]).enforce(pixels)
+        return boxes.redrawn(new, pixels, box[:2]) if pixels.any() else new
+
+    def _mended(self, corrected: Sequence[Instance]) -> defaultdict[int, Changes]:
+        """Follow objects back, each until its earlier track is right. New ones go all the way."""
+        answers, tracked = self._history.answers, self._tracked
+        neighbour = answers[next(self._history.answered(tracked.number, self._back))]
+        corrected = [each for each in corrected if not is_settled(instance_of(neighbour, each.id))]
+        tracks: dict[int, Changes] = {each.id: {tracked.number: each} for each in corrected}
+        going = set(tracks)
+        for step in self._followed_back(corrected):
+            is_finished = step.picture.guidance.example is not None
+            for id_ in sorted(going):
+                old, new = instance_of(answers[step.number], id_), instance_of(step.found, id_)
+                if id_ not in self._last_seen:
+                    tracks[id_] |= {step.number: new} if new and not is_finished else {}
+                    continue
+                tracks[id_][step.number] = new
+                is_agreed = old and overlap(old, new) > self._settings.agreed
+                if is_agreed or is_finished or is_settled(old):
+                    going.remove(id_)
+            if not going:
+                break
+        changes: defaultdict[int, Changes] = defaultdict(dict)
+        for id_, track in tracks.items():
+            olds = [instance_of(answers.get(number, tracked.found), id_) for number in track]
+            taken = len(track) if id_ in going else frames_to_replace(olds, [*track.values()])
+            for number in [*track][1:taken]:
+                changes[number][id_] = track[number]
+        return changes
+
+    def _since_found(self, id_: int) -> list[int]:
+        """The frames since the tracker picked an object up by itself, if it ever lost it."""
+        frames: list[int] = []
+        for number in self._history.answered(self._tracked.number, self._back):
+            if (instance := instance_of(self._history.answers[number], id_)) is None:
+                return frames
+            if is_settled(instance):
+                break
+            frames.append(number)
+        return []
+
+    def _followed_back(self, instances: Sequence[Instance]) -> Iterator[Step]:
+        """These objects alone, through the frames that have answers."""
+        origin = replace(self._tracked, found=with_only(self._tracked.found, instances))
+        steps = self._sweep().run(origin, self._back, [origin], {}) if instances else ()
+        return takewhile(lambda step: step.number in self._history.answers, steps)
+
+    def _differs(self, new: Instance) -> bool:
+        return overlap(new, instance_of(self._tracked.found, new.id)) < self._settings.agreed

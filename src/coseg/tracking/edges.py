@@ -9,10 +9,12 @@ import numpy as np
 
 from coseg.core.arrays import Array, Rgb, Shape, sigmoid
 from coseg.core.colour import to_lab
+from coseg.core.picture import Picture
 from coseg.core.resize import Box, bounding_window, box_of, scaled_shape, shrink, window_of
 from coseg.core.segmentation import Instance, Segmentation, SoftMap
 from coseg.graphcut.edges import EIGHT, contrast_edges
 from coseg.graphcut.grid import GridCut
+from coseg.outlines.instances import trimmed
 from coseg.outlines.lift import lift_mask
 from coseg.outlines.shapes import SURE
 from coseg.tracking.boxes import area_of, common, stacked, widened
@@ -20,8 +22,7 @@ from coseg.tracking.settings import TrackSettings
 
 GUIDED = 1.0
 """The confidence of an object on a frame whose guidance speaks of it. Tracked ones have less."""
-LOST = 0.5
-"""The highest score of a frame in which an object was sought in vain."""
+_LOST = 0.5  # The highest score of a frame in which an object was sought in vain.
 _SUREST = 0.999
 _SOFT_CELLS = 2000
 _RIM = 4
@@ -61,19 +62,19 @@ class Evidence:
 
 
 def outline(
-    image: Rgb,
+    picture: Picture,
     found: Sequence[Evidence],
     steady: Mapping[int, Evidence],
     settings: TrackSettings,
-    *,
-    has_lost: bool = False,
+    sought: int = 1,
 ) -> Segmentation:
-    """`steady` is added to the logits of the objects that it has."""
-    shape = image.shape[:2]
+    """`steady` is added to the logits of the objects that it has. `sought` counts all objects."""
+    image, shape, opaque = picture.rgb, picture.shape, picture.guidance.opaque
     cuts = (_cut(image, each, found, steady.get(each.id), settings) for each in found)
     instances = stacked(sorted(filter(None, cuts), key=lambda each: -each.confidence))
-    scores = [each.confidence for each in instances]
-    score = min([*scores, LOST if has_lost or len(scores) < max(len(found), 1) else 1])
+    instances = instances if opaque is None else trimmed(instances, opaque)
+    is_whole = len(instances) >= max(sought, 1)
+    score = min([1 if is_whole else _LOST, *(each.confidence for each in instances)])
     frame, grid = (0, 0, shape[1], shape[0]), scaled_shape(shape, _SOFT_CELLS)
     logits = np.max([np.full(grid, -SURE), *(each.within(frame, grid) for each in found)], axis=0)
     soft = SoftMap(frame, np.rint(255 * sigmoid(logits.clip(-SURE, SURE))).astype(np.uint8))

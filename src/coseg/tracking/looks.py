@@ -27,15 +27,6 @@ Wanted = tuple[int, Box]
 """An object's number, and where it may be."""
 
 
-@dataclass(frozen=True)
-class Memories:
-    """What is remembered of one object."""
-
-    guided: tuple[Array, ...] = ()
-    recent: tuple[Array, ...] = ()
-    """The nearest frame's comes first."""
-
-
 class Look:
     """A crop that goes through the encoder once, when it is first needed."""
 
@@ -82,8 +73,8 @@ class Sight:
         pixels = tuple(slice(TOKEN * span.start, TOKEN * span.stop) for span in self._cells)
         return self._memory.remember(self._tokens, np.ascontiguousarray(share[pixels]))
 
-    def recall(self, memories: Memories) -> Evidence:
-        answer = self._memory.recall(self._tokens, memories.guided, memories.recent)
+    def recall(self, guided: Sequence[Array], recent: Sequence[Array]) -> Evidence:
+        answer = self._memory.recall(self._tokens, guided, recent)
         best = 1 + int(answer.quality[1:].argmax())  # The first mask is for boxes and clicks.
         quality = float(answer.quality[best])
         return Evidence(self.id, self._extent, answer.logits[best], quality, answer.object_score)

@@ -1,49 +1,84 @@
 """Where in a frame a lost object may be, and which of its look-alikes were there all along."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from coseg.core.arrays import Array, Mask, Rgb
+from coseg.core.picture import Picture
 from coseg.core.pieces import pieces_touching
-from coseg.core.resize import Box, bounding_window, box_of, coverage, scale_window
+from coseg.core.resize import Box, bounding_window, box_of, coverage, scale_window, window_of
 from coseg.core.segmentation import Instance
 from coseg.networks.backbone import Backbone
+from coseg.tracking.boxes import area_of, pixels_in, widened
 from coseg.tracking.edges import Evidence
 from coseg.tracking.motion import Motion
 from coseg.tracking.settings import TrackSettings
 
+_CLOSE_PATCHES = 100
 
+
+@dataclass(frozen=True, eq=False)
 class Scene:
     """A whole frame, whose deep features are made if an object has to be sought in it."""
 
-    def __init__(self, image: Rgb, backbone: Backbone, settings: TrackSettings) -> None:
-        self.image, self._backbone, self._settings = image, backbone, settings
+    number: int
+    picture: Picture
+    backbone: Backbone
+    settings: TrackSettings
+
+    @property
+    def image(self) -> Rgb:
+        return self.picture.rgb
 
     @cached_property
     def features(self) -> Array:
-        return self._backbone.describe(self.image, self._settings.search_patches).features
+        return self.backbone.describe(self.image, self.settings.search_patches).features
+
+    def close_features(self, box: Box) -> tuple[Box, Array]:
+        """A box with a margin, and its features. They show an object alike at any size."""
+        wide = widened(box, round(8 + 0.1 * area_of(box) ** 0.5), self.image.shape)
+        return wide, self.backbone.describe(self.image[window_of(wide)], _CLOSE_PATCHES).features
 
     def cover(self, instance: Instance) -> Array:
         return coverage(instance.mask, self.features.shape)
 
 
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    scene: Scene
+    instance: Instance
+
+    @cached_property
+    def close_patches(self) -> Array:
+        box, features = self.scene.close_features(self.instance.box)
+        return _most_covered(features, coverage(pixels_in(self.instance, box), features.shape))
+
+
+def resemblance(scene: Scene, found: Evidence, sightings: Sequence[Sighting]) -> float:
+    """The mean similarity of what was found to the nearest patches of the object."""
+    box, features = scene.close_features(found.box)
+    rows, columns, _ = features.shape
+    cover = coverage(found.within(box, (8 * rows, 8 * columns)) > 0, features.shape)
+    known = np.vstack([each.close_patches for each in sightings])
+    return float((_most_covered(features, cover) @ known.T).max(1).mean())
+
+
+def _most_covered(features: Array, cover: Array) -> Array:
+    return features[cover >= cover.max() / 2]
+
+
 class Search:
     """Follows the look-alikes of one lost object, so that none of them is taken for it."""
 
-    def __init__(
-        self,
-        sightings: Sequence[tuple[Scene, Instance]],
-        scene: Scene,
-        own: Instance | None,
-        settings: TrackSettings,
-    ) -> None:
+    def __init__(self, sightings: Sequence[Sighting], scene: Scene, own: Instance | None) -> None:
         """`own` is the object in `scene`, if it is there. All else in that scene is not it."""
-        covers = [(each.features, each.cover(instance)) for each, instance in sightings]
-        self._patches = np.vstack([features[c >= c.max() / 2] for features, c in covers])
-        self._scene, self._settings = scene, settings
-        self._others = self._likeness(scene) > settings.alike
+        covers = [(each.scene.features, each.scene.cover(each.instance)) for each in sightings]
+        self._patches = np.vstack([_most_covered(*pair) for pair in covers])
+        self._scene, self._settings = scene, scene.settings
+        self._others = self._likeness(scene) > scene.settings.alike
         if own:
             self._others &= ~pieces_touching(self._others, scene.cover(own) > 0)
 

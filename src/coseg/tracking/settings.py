@@ -36,6 +36,10 @@ class TrackSettings:
     # Losing and finding
     sure_return: float = 2.0
     """The logit of presence that a lost object needs. One in view needs only 0."""
+    doubtful: float = 0.6
+    """Where SAM rates its mask lower, or the object was lost, deep features must confirm it..."""
+    same_looks: tuple[float, float] = (0.45, 0.55)
+    """...by these mean similarities. What takes its place after a cut has less than 0.4."""
     patience: int = 25
     """For so many frames, a lost object is also sought where it was last seen."""
     search_patches: int = 420

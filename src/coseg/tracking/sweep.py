@@ -22,8 +22,8 @@ from coseg.tracking.boxes import area_of, around, widened
 from coseg.tracking.carry import Carrier
 from coseg.tracking.edges import Evidence, outline
 from coseg.tracking.footage import Footage, Step, instance_of
-from coseg.tracking.looks import Camera, Memories, Sight, Wanted
-from coseg.tracking.search import Scene, Search
+from coseg.tracking.looks import Camera, Sight, Wanted
+from coseg.tracking.search import Scene, Search, Sighting, resemblance
 
 _BATCHES_AHEAD = 2
 _MOST_LOOKS = 3
@@ -31,12 +31,27 @@ _WIDE, _NARROW = 0.5, 0.1  # Margins for the flow, where the objects' new place 
 
 
 @dataclass(frozen=True)
+class _Object:
+    """What is remembered of one."""
+
+    anchors: tuple[Sighting, ...] = ()
+    guided: tuple[Array, ...] = ()
+    """SAM's memories of those."""
+    last: Sighting | None = None
+    recent: tuple[Array, ...] = ()
+    """SAM's memories of the latest key frames that it was in, the nearest first."""
+
+    @property
+    def sightings(self) -> tuple[Sighting, ...]:
+        return (*self.anchors, self.last) if self.last else self.anchors
+
+
+@dataclass(frozen=True)
 class _Key:
-    number: int
     scene: Scene
     found: Segmentation
-    memories: Mapping[int, Memories]
-    """Of every object, with this frame's if it is there."""
+    objects: Mapping[int, _Object]
+    """All that are followed, whether they are in this frame or not."""
     earlier: Segmentation | None = None
     """The answer for the key frame before."""
 
@@ -47,8 +62,6 @@ class Sweep:
         self._settings = camera.settings
         # A frame between leaves no memory, so a flaw in it does not spread.
         self._lesser_camera = replace(camera, settings=replace(camera.settings, crowd_gain=1))
-        self._anchors: dict[int, list[tuple[Scene, Instance]]] = {}
-        self._last_seen: dict[int, tuple[int, Instance]] = {}
         self._searches: dict[int, Search] = {}
 
     def run(
@@ -70,17 +83,18 @@ class Sweep:
         batches = [[*batch] for _, batch in groupby(numbers, lambda n: -direction * n // stride)]
         if until is not None:
             batches = [each for each in batches if (until - each[0]) * direction >= 0]
-        done = len([*takewhile(lambda batch: all(n in known for n in batch), batches)])
-        if done == len(batches):
+        read = self._footage.read
+        done = [*takewhile(lambda batch: all(n in known or not read(n) for n in batch), batches)]
+        if len(done) == len(batches):
             return
         key = self._first_key(origin, anchors)
         waiting: deque[tuple[Iterable[Step], Step]] = deque()
-        for batch in self._without_forgotten(batches, done, known):
-            frames = [(n, picture) for n in batch if (picture := self._footage.read(n))]
+        for batch in [*self._unforgotten(done, known), *batches[len(done) :]]:
+            frames = [(n, picture) for n in batch if (picture := read(n))]
             if not frames:
                 continue
             (number, picture), before = frames.pop(), key
-            key = self._next_key(before, number, picture, known.get(number))
+            key = self._next_key(before, self._scene(number, picture), known.get(number))
             tasks = [(before, key, *frame) for frame in frames if frame[0] not in known]
             between = self._map(lambda task: self._between(*task), tasks)
             waiting.append((between, Step(number, picture, key.found)))
@@ -89,127 +103,134 @@ class Sweep:
         for entry in waiting:
             yield from _new_steps(*entry, known)
 
-    def _without_forgotten(
-        self, batches: list[list[int]], done: int, known: Mapping[int, Segmentation]
+    def recall(self, at: Step, wanted: Wanted, anchors: Sequence[Step]) -> Instance | None:
+        """An object at one place in one frame, from its guided frames alone."""
+        scene = self._scene(at.number, at.picture)
+        sights = self._camera.aim(scene.image, [wanted])
+        found = [*self._recalled(sights, self._anchored(anchors), scene).values()]
+        return instance_of(outline(at.picture, found, {}, self._settings), wanted[0])
+
+    def _unforgotten(
+        self, done: Sequence[list[int]], known: Mapping[int, Segmentation]
     ) -> list[list[int]]:
         """Of the batches that are done, only key frames that left a memory are seen again."""
+        keys = [key for batch in done for key in [n for n in batch if n in known][-1:]]
         seen: dict[int, deque[int]] = {}
-        for place, batch in enumerate(batches[:done]):
-            for each in known[batch[-1]].instances:
+        for place, number in enumerate(keys):
+            for each in known[number].instances:
                 seen.setdefault(each.id, deque(maxlen=self._settings.recent)).append(place)
+        places = {len(keys) - 1}.union(*seen.values())
         # A key frame's look was aimed from the two before it.
-        kept = {
-            p - back for places in [*seen.values(), [done - 1]] for p in places for back in range(3)
-        }
-        return [batches[place][-1:] for place in sorted(kept) if place >= 0] + batches[done:]
+        kept = {place - back for place in places for back in range(3)}
+        return [[keys[place]] for place in sorted(kept) if place >= 0]
+
+    def _anchored(self, anchors: Sequence[Step]) -> dict[int, _Object]:
+        objects: dict[int, _Object] = {}
+        for step in anchors:
+            scene = self._scene(step.number, step.picture)
+            memories = self._camera.remember(scene.image, step.found.instances)
+            for each in step.found.instances:
+                old = objects.get(each.id, _Object())
+                sighting, memory = Sighting(scene, each), memories[each.id]
+                objects[each.id] = _Object((*old.anchors, sighting), (*old.guided, memory))
+        return objects
 
     def _first_key(self, origin: Step, anchors: Sequence[Step]) -> _Key:
-        guided: dict[int, list[Array]] = {}
-        for step in anchors:
-            scene, instances = self._scene(step.picture), step.found.instances
-            remembered = self._camera.remember(scene.image, instances)
-            for each in instances:
-                guided.setdefault(each.id, []).append(remembered[each.id])
-                self._anchors.setdefault(each.id, []).append((scene, each))
-        memories = {id_: Memories(tuple(parts)) for id_, parts in guided.items()}
-        key = _Key(origin.number, self._scene(origin.picture), origin.found, memories)
+        key = _Key(
+            self._scene(origin.number, origin.picture), origin.found, self._anchored(anchors)
+        )
         settled = {i.id for s in anchors if s.number == origin.number for i in s.found.instances}
-        tracked = [each for each in origin.found.instances if each.id not in settled]
-        return self._remembered(key, tracked, ())
+        return self._remembered(key, [i for i in origin.found.instances if i.id not in settled], ())
 
-    def _next_key(
-        self, before: _Key, number: int, picture: Picture, known: Segmentation | None
-    ) -> _Key:
-        scene, visible = self._scene(picture), before.found.instances
+    def _next_key(self, before: _Key, scene: Scene, found: Segmentation | None) -> _Key:
+        """If its answer is known, the frame is only remembered."""
+        visible, objects = before.found.instances, before.objects
         steady: dict[int, Evidence] = {}
         if visible:
             reach = Carrier.reach(visible, _WIDE)
             carrier = Carrier(before.scene.image, scene.image, reach, self._settings)
             steady = {each.id: carrier.steadying(each) for each in visible}
-        wanted = [
-            (each.id, _expected(each, instance_of(before.earlier, each.id), steady[each.id]))
-            for each in visible
-        ]
-        lost = [id_ for id_ in before.memories if id_ not in steady]
-        wanted += self._sought(lost, before, number, scene)
+        wanted = [(i.id, _expected(i, before.earlier, steady[i.id])) for i in visible]
+        lost = [id_ for id_ in objects if id_ not in steady]
+        wanted += self._sought(lost, before, scene)
+        for id_ in lost:
+            last = objects[id_].last
+            if last and abs(scene.number - last.scene.number) <= self._settings.patience:
+                wanted.append((id_, last.instance.box))
         sights = self._camera.aim(scene.image, wanted)
-        if known is None:
-            found = self._recalled(sights, before.memories, scene, lost)
-            if vanished := [id_ for id_ in steady if id_ not in found]:
-                again = self._camera.aim(scene.image, self._sought(vanished, before, None, scene))
-                found |= self._recalled(again, before.memories, scene, vanished)
-            has_lost = len(found) < len(before.memories)
-            known = outline(
-                scene.image, [*found.values()], steady, self._settings, has_lost=has_lost
-            )
-        return self._remembered(
-            _Key(number, scene, known, before.memories, before.found), known.instances, sights
-        )
+        if found is None:
+            seen = self._recalled(sights, objects, scene, lost)
+            if vanished := [id_ for id_ in steady if id_ not in seen]:
+                again = self._camera.aim(scene.image, self._sought(vanished, before, scene))
+                seen |= self._recalled(again, objects, scene, vanished)
+            found = outline(scene.picture, [*seen.values()], steady, self._settings, len(objects))
+        for each in found.instances:
+            self._searches.pop(each.id, None)
+        return self._remembered(_Key(scene, found, objects, before.found), found.instances, sights)
 
     def _remembered(self, key: _Key, new: Sequence[Instance], sights: Sequence[Sight]) -> _Key:
-        memories = dict(key.memories)
+        objects = dict(key.objects)
         for id_, memory in self._camera.remember(key.scene.image, new, sights).items():
-            recent = (memory, *memories[id_].recent)[: self._settings.recent]
-            memories[id_] = replace(memories[id_], recent=recent)
+            recent = (memory, *objects[id_].recent)[: self._settings.recent]
+            objects[id_] = replace(objects[id_], recent=recent)
         for each in key.found.instances:
-            self._last_seen[each.id] = key.number, each
-            self._searches.pop(each.id, None)
-        return replace(key, memories=memories)
+            objects[each.id] = replace(objects[each.id], last=Sighting(key.scene, each))
+        return replace(key, objects=objects)
 
-    def _sought(
-        self, lost: Sequence[int], before: _Key, number: int | None, scene: Scene
-    ) -> Iterator[Wanted]:
-        """Places for lost objects. Given the frame's number, also where each was last seen."""
+    def _sought(self, lost: Sequence[int], before: _Key, scene: Scene) -> Iterator[Wanted]:
+        """The likeliest place in the whole frame for each lost object."""
         for id_ in lost:
             if id_ not in self._searches:
-                own = instance_of(before.found, id_)
-                sightings = [*self._anchors[id_], *([(before.scene, own)] if own else [])]
-                self._searches[id_] = Search(sightings, before.scene, own, self._settings)
+                sightings, own = before.objects[id_].sightings, instance_of(before.found, id_)
+                self._searches[id_] = Search(sightings, before.scene, own)
             taken = [each for each in before.found.instances if each.id != id_]
             if box := self._searches[id_].look(scene, taken):
                 yield id_, box
-            when, last = self._last_seen.get(id_, (0, None))
-            if last and number is not None and abs(number - when) <= self._settings.patience:
-                yield id_, last.box
 
     def _recalled(
         self,
         sights: Sequence[Sight],
-        memories: Mapping[int, Memories],
+        objects: Mapping[int, _Object],
         scene: Scene,
         lost: Sequence[int] = (),
     ) -> dict[int, Evidence]:
         """The objects that are there. One that runs out of its sight gets another, further on."""
+        settings, shape = self._settings, scene.image.shape
 
         def is_there(found: Evidence) -> bool:
-            if found.id in lost and self._searches[found.id].is_look_alike(found):
+            is_lost = found.id in lost
+            if found.presence < settings.sure_return * is_lost or not area_of(found.box):
                 return False
-            least = self._settings.sure_return if found.id in lost else 0
-            return found.presence > least and area_of(found.box) > 0
+            if is_lost and self._searches[found.id].is_look_alike(found):
+                return False
+            # Where its object is gone, as after a cut, SAM may take whatever lies in that place.
+            is_clear = found.quality > settings.doubtful and not is_lost
+            return (
+                is_clear
+                or resemblance(scene, found, objects[found.id].sightings)
+                > settings.same_looks[is_lost]
+            )
 
-        shape = scene.image.shape
-        found: dict[int, Evidence] = {}
+        seen: dict[int, Evidence] = {}
         for _ in range(_MOST_LOOKS):
-            answers = [(sight, sight.recall(memories[sight.id])) for sight in sights]
+            answers = [(s, s.recall(objects[s.id].guided, objects[s.id].recent)) for s in sights]
             answers.sort(key=lambda answer: answer[1].presence)
-            best = {sight.id: (sight, each) for sight, each in answers if is_there(each)}
-            found |= {id_: each for id_, (_, each) in best.items()}
-            cut_off = [
-                (id_, box) for id_, (s, f) in best.items() if (box := s.beyond(f.box, shape))
-            ]
+            best = {sight.id: (sight, found) for sight, found in answers if is_there(found)}
+            seen |= {id_: found for id_, (_, found) in best.items()}
+            cut_off = [(s.id, box) for s, f in best.values() if (box := s.beyond(f.box, shape))]
             sights = self._camera.aim(scene.image, cut_off, sights)
-        return found
+        return seen
 
     def _between(self, before: _Key, after: _Key, number: int, picture: Picture) -> Step:
         """From the key frames on either side: by flow where they agree, or else by a look."""
         keys, settings, image = (before, after), self._settings, picture.rgb
-        pairs = {id_: [instance_of(key.found, id_) for key in keys] for id_ in after.memories}
+        pairs = {id_: [instance_of(key.found, id_) for key in keys] for id_ in after.objects}
         carried: dict[int, Evidence] = {}
         steady: dict[int, Evidence] = {}
         if both := {id_: (a, b) for id_, (a, b) in pairs.items() if a and b}:
             reach = Carrier.reach([each for pair in both.values() for each in pair], _NARROW)
             first, second = (Carrier(key.scene.image, image, reach, settings) for key in keys)
-            share = (number - before.number) / (after.number - before.number)
+            share = (number - before.scene.number) / (after.scene.number - before.scene.number)
             for id_, (a, b) in both.items():
                 blend, agreement = first.met(a, second, b, share)
                 if agreement > settings.least_agreement and area_of(blend.box):
@@ -223,21 +244,20 @@ class Sweep:
             if any(pair) and id_ not in carried
         ]
         sights = self._lesser_camera.aim(image, wanted)
-        found = carried | self._recalled(sights, after.memories, self._scene(picture))
-        has_lost = len(found) < len(pairs)
+        seen = carried | self._recalled(sights, after.objects, self._scene(number, picture))
         return Step(
-            number, picture, outline(image, [*found.values()], steady, settings, has_lost=has_lost)
+            number, picture, outline(picture, [*seen.values()], steady, settings, len(pairs))
         )
 
-    def _scene(self, picture: Picture) -> Scene:
-        return Scene(picture.rgb, self._backbone, self._settings)
+    def _scene(self, number: int, picture: Picture) -> Scene:
+        return Scene(number, picture, self._backbone, self._settings)
 
 
-def _expected(instance: Instance, earlier: Instance | None, carried: Evidence) -> Box:
+def _expected(instance: Instance, earlier: Segmentation | None, carried: Evidence) -> Box:
     """Round where it was, where the flow takes it, and where it gets by going on as it did."""
     boxes = [instance.box, carried.box]
-    if earlier:
-        x, y = np.subtract(instance.box, earlier.box).reshape(2, 2).mean(0).astype(int).tolist()
+    if before := instance_of(earlier, instance.id):
+        x, y = np.subtract(instance.box, before.box).reshape(2, 2).mean(0).astype(int).tolist()
         left, top, right, bottom = instance.box
         boxes.append(widened((left + x, top + y, right + x, bottom + y), 0, instance.shape))
     return around(filter(area_of, boxes))

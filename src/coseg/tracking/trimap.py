@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from coseg.core.picture import Picture
 from coseg.papers.rother2006.tracker import TrimapTracker
 from coseg.tracking.footage import Footage, Step
-from coseg.tracking.tracker import Answers, Spare
+from coseg.tracking.history import Answers
+from coseg.tracking.tracker import Spare
 
 
 @dataclass(frozen=True)
