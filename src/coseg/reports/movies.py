@@ -1,5 +1,6 @@
 """The videos that every track is written as: an overlay for looking, a cut-out for the web."""
 
+from dataclasses import replace
 from typing import Any
 
 import cv2
@@ -10,11 +11,14 @@ from coseg.core.drawing import overlay
 from coseg.core.resize import coverage, resize, scaled_shape
 from coseg.core.segmentation import Segmentation
 from coseg.outlines.matte.edge import soft_edge, with_alpha
+from coseg.outlines.matte.settings import SETTINGS
 from coseg.reading.clips import Clip
 from coseg.reading.video_writer import Movie
 from coseg.reports.timeline import object_colour
 
 _OVERLAY_PIXELS = 1280 * 720
+# No score reaches this range, and the search for one is on a thumbnail.
+_NO_FUR = replace(SETTINGS, fur_range=(2.0, 3.0), working_side=32)
 
 
 class OverlayMovie(Movie):
@@ -50,5 +54,9 @@ class CutoutMovie(Movie):
     container, codec, layout = "webm", "libvpx-vp9", "yuva420p"
     options = "deadline=realtime cpu-used=8 crf=18 b=0"
 
+    def __init__(self, clip: Clip, *, has_fur: bool) -> None:
+        super().__init__(clip)
+        self._edge = SETTINGS if has_fur else _NO_FUR
+
     def draw(self, image: Rgb, found: Segmentation) -> Any:
-        return self.convert(with_alpha(*soft_edge(image, found.mask)))
+        return self.convert(with_alpha(*soft_edge(image, found.mask, settings=self._edge)))

@@ -32,6 +32,8 @@ class TrackSettings:
     """The logits that a pixel gains by keeping its label along the flow. It stops flicker."""
     carried_slope: float = 2.0
     """Logits for each pixel of depth in a mask that flow has carried."""
+    fur: bool = True
+    """Whether `cutout.webm` gets strands as well as a soft edge. They cost half a fast track."""
 
     # Losing and finding
     sure_return: float = 2.0
@@ -59,7 +61,13 @@ class TrackSettings:
 
 TRACK_QUALITIES = {
     "fast": TrackSettings(
-        stride=4, least_agreement=0.7, tokens=324, recent=1, flow_pixels=40_000, search_patches=250
+        stride=4,
+        least_agreement=0.6,
+        fur=False,
+        tokens=324,
+        recent=1,
+        flow_pixels=40_000,
+        search_patches=250,
     ),
     "balanced": TrackSettings(),
     "best": TrackSettings(least_agreement=1.0, tokens=1296, recent=3, cut_pixels=600_000),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 from coseg.core.arrays import Rgb
@@ -11,6 +12,7 @@ from coseg.reading.clips import Clip
 from coseg.reading.sources import Source
 from coseg.workspace import layout
 from coseg.workspace.ledger import Ledger
+from coseg.workspace.state import read_state
 
 Read = Callable[[], Segmentation]
 
@@ -31,7 +33,9 @@ def film(
     """Gives something after each frame. `process` does a frame's other work while it is at hand."""
     from coseg.reports.movies import CutoutMovie, OverlayMovie  # They need PyAV.
 
-    kinds: dict[str, Any] = {layout.OVERLAY: OverlayMovie, layout.CUTOUT_MOVIE: CutoutMovie}
+    has_fur = read_state(ledger).settings.get("tracking", {}).get("fur", True)
+    cutout = partial(CutoutMovie, has_fur=has_fur)
+    kinds: dict[str, Any] = {layout.OVERLAY: OverlayMovie, layout.CUTOUT_MOVIE: cutout}
     movies = {name: kinds[name](clip) for name in stale_movies(ledger, key)}
     numbers = {source: number for number, source in enumerate(clip.sources)}
 
