@@ -47,7 +47,10 @@ def choose_objects(
             merit = proposed[0].merit if proposed else 1.0
             candidates.append(_Candidate(group.fit(own_labels(group, scores), merit)))
         candidates[meant].id = picked.id
-    hypotheses = [each.hypothesis for each in (*candidates[meant : meant + 1], *candidates)]
+    hypotheses = [each.hypothesis for each in candidates]
+    if candidates:
+        hypotheses.insert(0, group.sharpened(hypotheses.pop(meant), map_))
+        candidates[meant].hypothesis = hypotheses[0]
     if guided and (followed := follow_guidance(group, guided, hypotheses, map_)):
         held, lessons = followed
         if taught := list(filter(None, (finished_moments(group, lessons, map_), overflow))):

@@ -45,6 +45,37 @@ def completed(
     return result
 
 
+def with_recurring(
+    labels: Sequence[Labels],
+    views: Sequence[View],
+    regions: Sequence[Regions],
+    vectors: Array,
+    settings: Settings,
+) -> list[Labels]:
+    """The labels, with what joins the object and recurs far better than the backgrounds do.
+
+    A mushroom's stem draws no attention, but it is there wherever the cap was photographed.
+    """
+    words = [table[: len(each.sizes)] for table, each in zip(vectors, regions)]
+    holding = [number for number, each in enumerate(labels) if each.inside.any()]
+    if len(holding) < 2 or all(each.inside.all() for each in labels):
+        return list(labels)
+    supports = [
+        np.quantile(
+            [(own @ words[n].T).max(1) for n in holding if n != number], settings.may_lack, axis=0
+        )
+        for number, own in enumerate(words)
+    ]
+    behind = [s[r.word_of][~each.inside[r.word_of]] for s, r, each in zip(supports, regions, labels)]
+    usual, result = np.quantile(np.concatenate(behind), 1 - settings.may_lack / 2), []
+    for old, view, each, support in zip(labels, views, regions, supports):
+        added = np.interp(support - usual, settings.recurring, (0, 1))
+        joined = view.pieces_with(old.inside[each.word_of], (old.inside | (added > 0))[each.word_of])
+        added *= each.per_word(joined) > 0.5
+        result.append(Labels(np.maximum(old.belief, added), np.maximum(old.weight, added)))
+    return result
+
+
 def _adjoining(labels: Labels, view: View, regions: Regions, settings: Settings) -> Mask:
     """The object's words, and those that stand out and are connected to it."""
     inside, words = labels.inside, slice(len(regions.sizes))

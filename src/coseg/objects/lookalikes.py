@@ -41,7 +41,7 @@ class ColourSignature:
         plain = cls(_signature(views, scores, settings), np.zeros(BINS, np.float32))
         own, others = [], []
         for view, score, told in zip(views, scores, rejected):
-            mask = (score > settings.clearly).reshape(view.shape)
+            mask = (score > settings.margin_of_error).reshape(view.shape)
             kept = plain._without_strangers(mask, view, settings).ravel() & ~told
             dropped = (mask.ravel() & ~kept) | told
             if kept.any():
@@ -55,10 +55,7 @@ class ColourSignature:
             own and is_constant and len(others) >= max(2, settings.look_alike_pictures * len(views))
         ):
             return plain
-        mine, theirs = (
-            np.quantile(own, settings.look_alike_pictures, axis=0),
-            np.mean(others, axis=0),
-        )
+        mine, theirs = np.median(own, axis=0), np.mean(others, axis=0)
         return cls(plain.signature, (mine - theirs) / (mine + theirs + 0.003))
 
     def own_part(self, mask: Mask, view: View, settings: Settings) -> tuple[Mask, float]:
@@ -78,15 +75,21 @@ class ColourSignature:
             return mask
         pieces, areas = np.asarray(labels, np.int32), stats[:, cv2.CC_STAT_AREA]
         sizeable = [n for n in range(1, count) if areas[n] >= 2 * mask.size / len(view)]
-        shared = np.zeros(count)
-        for number in sizeable:
-            weights = view.covered(pieces == number) ** 2 + 1e-9
-            shared[number] = np.minimum(np.average(view.colours, 0, weights), self.signature).sum()
+        colours = [np.average(view.colours, 0, view.covered(pieces == n) ** 2 + 1e-9) for n in sizeable]
         keep = np.arange(count) > 0
-        keep[sizeable] = shared[sizeable] >= settings.look_alike * shared.max()
+        keep[sizeable] = self._are_own(np.reshape(colours, (-1, BINS)), settings)
         if (strokes := view.picture.guidance.strokes) is not None:
             keep[pieces[mask & touched(strokes == OBJECT, mask.shape)]] = True
         return keep[pieces]
+
+    def _are_own(self, colours: Array, settings: Settings) -> Mask:
+        if not self.kinship.any():
+            shared = np.minimum(colours, self.signature).sum(1)
+            return shared >= settings.look_alike * shared.max(initial=0)
+        # Once the colours that tell them apart are known, a copy in the shade has enough of them.
+        telling = np.maximum(self.kinship, 0)
+        shown = colours @ telling
+        return 2 * shown >= min(shown.max(initial=0), self.signature @ telling)
 
 
 def _signature(views: Sequence[View], scores: Sequence[Array], settings: Settings) -> Array:

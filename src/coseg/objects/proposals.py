@@ -7,7 +7,7 @@ import numpy as np
 from coseg.core.arrays import Array, Mask
 from coseg.core.metrics import jaccard
 from coseg.objects.discovery import Prototype
-from coseg.objects.extent import completed, is_part
+from coseg.objects.extent import completed, is_part, with_recurring
 from coseg.objects.group import Group, Hypothesis
 from coseg.objects.ridge import Labels
 
@@ -36,6 +36,7 @@ def propose(group: Group) -> list[Hypothesis]:
     seen = [np.concatenate(_masks(group, labels))]
     if not rival:
         labels = completed(labels, group.views, group.regions, matcher.vectors, settings)
+    labels = with_recurring(labels, group.views, group.regions, matcher.vectors, settings)
     kept = [group.fit(labels, best.merit, leader[0])]
     for prototype, similarity in found:
         if len(kept) == MOST_OBJECTS:

@@ -81,6 +81,10 @@ class Regions:
         """The means of values on patches."""
         return np.bincount(self.word_of, values) / self.sizes
 
+    def spread(self, labels: Labels) -> Labels:
+        """Labels on words, as labels on their patches."""
+        return Labels(labels.belief[self.word_of], labels.weight[self.word_of])
+
     def counted(self, labels: Labels) -> Labels:
         """Labels on words, weighted by their numbers of patches."""
         return Labels(labels.belief, labels.weight * self.sizes)

@@ -1,7 +1,7 @@
 """The pictures beyond the sample: each gets one small look, adds to the sums, and is let go."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,10 +11,11 @@ from coseg.core.method import Reader, Rest
 from coseg.core.picture import OVERVIEW_PIXELS
 from coseg.networks.backbone import Backbone
 from coseg.objects.discovery import Prototype, Space
-from coseg.objects.group import Group, Hypothesis, within_words, word_moments
-from coseg.objects.model import Classifier, belief_in
+from coseg.objects.group import Group, Hypothesis
+from coseg.objects.model import Classifier
 from coseg.objects.regions import Regions
-from coseg.objects.ridge import Labels, Moments
+from coseg.objects.ridge import Moments, balanced, rows_of
+from coseg.objects.sharpen import outlined
 from coseg.objects.view import View
 
 _AT_ONCE = 16
@@ -32,30 +33,25 @@ class _Summer:
     def __call__(self, readers: Sequence[Reader]) -> Array | float:
         settings = self.space.settings
         pictures = filter(None, (read(OVERVIEW_PIXELS // _SMALLER) for read in readers))
-        views = [
+        views = (
             View(each.overview, self.backbone, settings.patches // _SMALLER, settings)
             for each in pictures
-        ]
-        if not views:
-            return 0.0
-        regions = [Regions.of(view, settings) for view in views]
-        within, vectors = (
-            within_words(views, regions, settings),
-            [*map(self.space.describe, regions)],
         )
+        return sum(map(self._tables, views), 0.0)
 
-        def moments(prototype: Prototype, classifier: Classifier, share: float) -> Array:
-            labels = []
-            for view, each, described in zip(views, regions, vectors):
-                matched = prototype.labels(each, described @ prototype.vector, settings)
-                # The sample may have shown that the object goes on beyond its best match.
-                more = each.per_word(belief_in(classifier.scores(view) - settings.margin_of_error))
-                labels.append(
-                    each.counted(Labels(np.maximum(matched.belief, more), matched.weight))
-                )
-            return word_moments(regions, labels, share, within).table
-
-        return np.array([moments(*pair) for pair in self.prototypes]) * np.float32(_SMALLER)
+    def _tables(self, view: View) -> Array:
+        settings, tables = self.space.settings, []
+        regions, rows = Regions.of(view, settings), rows_of(view, settings)
+        described = self.space.describe(regions)
+        for prototype, classifier, share in self.prototypes:
+            matched = regions.spread(
+                prototype.labels(regions, described @ prototype.vector, settings)
+            )
+            # The sample may have shown that the object goes on beyond its best match.
+            scores = classifier.scores(view)
+            labels = outlined(view, np.maximum(scores, (scores + 2 * matched.inside - 1) / 2), matched)
+            tables.append(Moments.of(rows, *balanced(labels, share)).table)
+        return np.array(tables) * np.float32(_SMALLER)
 
 
 def with_the_rest(
@@ -77,7 +73,9 @@ def with_the_rest(
         return sum(rest.map(summer, chunks), nothing)
 
     tables = backbone.remembered(key.encode(), f"{code_digest()} {group.settings}", compute)
-    return [
-        group.solved(each.moments + Moments(table), each.merit, each.prototype, each.share)
-        for each, table in zip(hypotheses, tables)
-    ]
+
+    def joined(sampled: Hypothesis, more: Moments) -> Hypothesis:
+        whole = group.solved(sampled.moments + more, sampled.merit)
+        return replace(whole, blunt=sampled.blunt, rest=more)
+
+    return list(map(joined, hypotheses, map(Moments, tables)))

@@ -85,6 +85,7 @@ class Settings:
     """
     counterpart: tuple[float, float] = (0.56, 0.68)
     """Over this range of similarity with the other pictures, what adjoins an object joins it."""
+    recurring: tuple[float, float] = (0.1, 0.25)
     attached: float = 0.35
     """It must be this similar to the object, unless it surrounds it as a can does its label."""
     same_object: float = 0.5
@@ -127,15 +128,13 @@ class Settings:
     """Below this first score there is no second look."""
 
     # Look-alikes
-    clearly: float = 0.75
-    """At this score, neighbours are still separate pieces."""
     least_signature: float = 0.2
     """The share of its colours that the object must keep in all pictures to be told by them."""
     look_alike: float = 0.8
     """A piece is dropped if it has less than this share of the best piece's signature."""
     look_alike_pictures: float = 0.15
     """If this share of the pictures have such pieces, touching ones are looked for too."""
-    kin: float = 0.25
+    kin: float = 0.15
     """A body whose colours lean this far either way is the object, or a look-alike."""
 
 

@@ -44,7 +44,7 @@ def follow_guidance(
             v.picture.guidance.example is None for v in guided[number - 1 : number + 1]
         )
         if is_stroked or number == len(guided):
-            held = _contest(group, held, hypotheses, lessons, map_)
+            held = group.sharpened(_contest(group, held, hypotheses, lessons, map_), map_)
     return held, lessons
 
 
