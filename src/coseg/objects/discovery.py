@@ -18,6 +18,7 @@ from coseg.objects.settings import Settings
 
 _STARTS, _STEPS = 400, 3
 _NOISE_GRID = 16
+_FEWEST_VOTERS = 4  # Three others, so that their median is not their mean.
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Prototype:
     sameness: float
     """From 0 for a kind of thing to 1 for one very object, judged by its copies' colours."""
     area: float
-    """The median number of patches in the pictures' matches."""
+    """The mean number of patches in the pictures' matches."""
 
     def labels(self, regions: Regions, similarity: Array, settings: Settings) -> Labels:
         """For the words of a picture, given its regions' similarities with the prototype."""
@@ -121,6 +122,21 @@ class Matcher:
         """
         return self._shift(start[None], self._prior / 2, voters, anchor=0.5)[0]
 
+    def rematched(self, prototype: Prototype, similarity: Array) -> Array:
+        """The regions' similarities with most of the pictures' matches, in place of their mean.
+
+        The mean has a little of each bike that came with a person, and so would keep every one.
+        """
+        each = np.arange(len(self.vectors))
+        best = (similarity + prototype.wholeness * self._wholeness).argmax(1)
+        matched = similarity[each, best]
+        voters = matched >= np.quantile(matched, self._settings.may_lack)
+        if voters.sum() < _FEWEST_VOTERS:
+            return similarity
+        pairs = self.vectors @ self.vectors[each, best].T
+        medians = np.array([np.median(pairs[n][:, voters & (each != n)], axis=1) for n in each])
+        return medians * prototype.usual / max(np.median(medians[each, best]), 1e-6)
+
     def _shift(
         self, starts: Array, wholeness: float, voters: Array, anchor: float = 0
     ) -> list[tuple[Prototype, Array]]:
@@ -161,7 +177,7 @@ class Matcher:
         merits = alike**2 * (self._quality[each, best] * counted).sum(1) / votes
         usual = np.median(matched[:, voters], axis=1)
         sameness = np.interp(constancy, self._settings.constant_colour, (0, 1))
-        areas, priors = np.median(self._areas[each, best], axis=1), np.full(len(usual), wholeness)
+        areas, priors = self._areas[each, best].mean(1), np.full(len(usual), wholeness)
         numbers = np.column_stack([usual, alike, merits, priors, sameness, areas])
         return [
             (Prototype(unit(vector), *row), table)

@@ -32,7 +32,7 @@ def propose(group: Group) -> list[Hypothesis]:
     found = [pair for pair in found if pair[0].merit >= settings.runner_up * best.merit]
     rival = _very_object(group, found)
     leader = found.pop(rival or _whole(group, found))
-    labels = group.labels(*leader)
+    labels = group.labels(leader[0], matcher.rematched(*leader))
     seen = [np.concatenate(_masks(group, labels))]
     if not rival:
         labels = completed(labels, group.views, group.regions, matcher.vectors, settings)
