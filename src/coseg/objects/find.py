@@ -19,6 +19,7 @@ from coseg.objects.settings import Settings
 from coseg.objects.view import View
 from coseg.objects.whole import whole_object
 from coseg.objects.zoom import Zoom
+from coseg.outlines.corrections import confined
 from coseg.outlines.finish import Outline, full_mask
 from coseg.outlines.outliner import Sighting
 
@@ -61,6 +62,11 @@ def find(
         _things(None if is_alone else model, view, settings) if is_wide else (),
     )
     cut = look.prepared.outline(sighting, guidance)
+    if guidance.strokes is not None and not is_alone:
+        plain = replace(guidance, strokes=None, clicks=guidance.clicks[:0])
+        shown = look.prepared.outline(replace(sighting, scores=sighting.unstroked), plain).mask
+        shown &= absence(unstroked, plain, settings) <= 0
+        cut = replace(cut, mask=confined(shown, cut.mask, guidance.strokes))
     mask, doubt = model.colour_signature.own_part(cut.mask, view, settings)
     score = score_of_outline(mask, sighting.scores, cut, settings) * (1 - doubt / 2)
     if guidance.points_at_object or is_alone:

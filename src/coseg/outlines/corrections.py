@@ -73,6 +73,27 @@ def correct(
         found = found ^ region
 
 
+def confined(before: Mask, after: Mask, strokes: Array) -> Mask:
+    """The stroked mask, less the changes that go far beyond the strokes that caused them."""
+    result = after.copy()
+    for label, change in ((OBJECT, after & ~before), (BACKGROUND, before & ~after)):
+        depth, stroked = depth_in(change), (strokes == label) & change
+        pieces = np.asarray(cv2.connectedComponents(change.view(np.uint8))[1], np.int32)
+        for number in np.unique(pieces[stroked]):
+            piece = pieces == number
+            if not _is_meant(depth * piece, stroked):
+                away = cv2.distanceTransform((~stroked).view(np.uint8), cv2.DIST_L2, 5)
+                undone = piece & (away > depth[piece & stroked].max())
+                result[undone] = before[undone]
+    return result
+
+
+def _is_meant(depth: Array, marked: Mask) -> bool:
+    """People mark the middle of what they mean. A mark on a handle does not mean the whole jug."""
+    under = depth[marked & (depth > 0)]
+    return bool(under.size and 2 * np.median(under) >= depth.max())
+
+
 def _best_change(
     mark: Mark,
     wrong: Mask,
@@ -85,10 +106,7 @@ def _best_change(
     best, most = None, 0.0
     for segment in prompter.ask(spread_points(depth_in(mark.cells & wrong), settings.points)):
         region = _attached(segment.mask & wrong, mark.cells)
-        if (region & opposed).any():
-            continue
-        # People mark the middle of what they mean. A mark on a handle does not mean the whole jug.
-        if 2 * (depth := depth_in(region))[mark.cells].max() < depth.max():
+        if (region & opposed).any() or not _is_meant(depth_in(region), mark.cells):
             continue
         if (gain := wanted[region].sum()) > most:
             best, most = (segment, region), gain
