@@ -1,6 +1,7 @@
 """Which method a call to segment means, given its options, its guidance and its output folder."""
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from coseg.core import choices
@@ -19,6 +20,7 @@ from coseg.workspace.object_file import ObjectFile
 from coseg.workspace.objects import saved_object
 
 _STORED_AS = {name: name for name in ("auto", "histogram", "each", "folders", "classes")}
+_ENOUGH_EXAMPLES = 8
 _OPTION = {"histogram": "`method='histogram'`", "each": "`each=True`", "auto": "this object"}
 
 
@@ -81,12 +83,8 @@ def _needs_classes(run: Run, guidance: NamedGuidance, pick: int | None) -> bool:
 
 
 def _shows_crowd(guidance: NamedGuidance) -> bool:
-    examples = [
-        given_instances(source)
-        for source in guidance.of_class(*guidance.classes[:1])
-        if guidance_of(source).read(source.shape).instances is not None
-    ]
-    return is_crowd(examples, CrowdSettings())
+    examples = filter(None, map(given_instances, guidance.of_class(*guidance.classes[:1])))
+    return is_crowd(islice(examples, _ENOUGH_EXAMPLES), CrowdSettings())
 
 
 def _names(file: ObjectFile) -> tuple[str, ...]:

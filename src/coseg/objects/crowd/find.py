@@ -21,6 +21,7 @@ from coseg.outlines.instances import instances_of, nearest_labels
 from coseg.outlines.watershed import hills
 
 _TILE, _LOOKS, _MOST = 640, 3, 65535
+_MOST_JUDGED = 200
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class CrowdSettings:
     least_count: int = 8
     largest_share: float = 0.02
     """Examples show a crowd if they usually hold that many, of at most this share of a picture."""
+    least_convexity: float = 0.85
+    """And if those fill this much of their convex hulls."""
     size: float = 18.0
     """Pictures are scaled until their typical instance has this size in pixels."""
     most_pixels: int = 16_000_000
@@ -74,13 +77,26 @@ class Crowd:
 
 
 def is_crowd(examples: Iterable[Sequence[Instance]], settings: CrowdSettings) -> bool:
-    held = [each for each in examples if each]
-    shares = [each.area / np.prod(each.shape) for instances in held for each in instances]
+    """Whether they show many small blobs. A distant team of players is none."""
+    held = [_without_specks(each, settings) for each in examples if each]
+    copies = [each for instances in held for each in instances]
     return bool(
         held
         and np.median([*map(len, held)]) >= settings.least_count
-        and np.median(shares) <= settings.largest_share
+        and np.median([c.area / np.prod(c.shape) for c in copies]) <= settings.largest_share
+        and np.median([*map(_convexity, copies[:_MOST_JUDGED])]) >= settings.least_convexity
     )
+
+
+def _without_specks(instances: Sequence[Instance], settings: CrowdSettings) -> list[Instance]:
+    least = settings.least_area * typical_size([each.area for each in instances]) ** 2
+    return [each for each in instances if each.area >= least]
+
+
+def _convexity(instance: Instance) -> float:
+    hull = np.zeros(instance.crop.shape, np.uint8)
+    cv2.fillConvexPoly(hull, cv2.convexHull(np.argwhere(instance.crop.T).astype(np.int32)), 1)
+    return instance.area / np.count_nonzero(hull)
 
 
 def find_crowd(
