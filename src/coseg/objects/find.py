@@ -21,6 +21,7 @@ from coseg.objects.whole import whole_object
 from coseg.objects.zoom import Zoom
 from coseg.outlines.corrections import confined
 from coseg.outlines.finish import Outline, full_mask
+from coseg.outlines.lift import without_mixtures
 from coseg.outlines.outliner import Sighting
 
 _ZOOM, _ZOOM_MARGIN = Zoom(step=1, pixels_per_patch=16, least_patches=16), 1
@@ -86,7 +87,7 @@ def find_in_tiles(
         if part.guidance.boxes is not None and not part.guidance.boxes.any():
             continue
         outline = find(model, part, looks_at(part), settings)
-        mask[tile.core] = full_mask(part, outline)[tile.own_core]
+        mask[tile.core] = without_mixtures(full_mask(part, outline), part.rgb)[tile.own_core]
         (scores if mask[tile.core].any() else empty).append(outline.score)
     return Outline(float(np.mean(scores)) if scores else min(empty), mask)
 

@@ -20,7 +20,7 @@ class Likeness:
     prototype: Array
     """The mean features of the group's copies."""
     usual: float
-    """The median similarity of one copy with the others. 0 if it is not known."""
+    """What a piece's similarity is compared with: that of one copy with the others, or 0."""
 
     @classmethod
     def unknown(cls, width: int) -> "Likeness":
@@ -28,14 +28,24 @@ class Likeness:
 
     @classmethod
     def learn(
-        cls, views: Sequence[View], scores: Sequence[Array], settings: Settings
+        cls,
+        views: Sequence[View],
+        scores: Sequence[Array],
+        settings: Settings,
+        *,
+        is_one_scale: bool = False,
     ) -> "Likeness":
+        """Copies that are always seen whole and at one size are held to the least alike of them."""
         seen = [np.maximum(s, 0) @ view.deep for view, s in zip(views, scores) if s.max() > 0]
         if not seen:
             return cls.unknown(views[0].deep.shape[1])
         copies, usual = unit(np.array(seen)), settings.lone_likeness
         if len(copies) > 1:
-            usual = max(np.median((copies * unit(copies.sum(0) - copies)).sum(1)), 0)
+            alike = (copies * unit(copies.sum(0) - copies)).sum(1)
+            usual = max(np.median(alike), 0)
+            if is_one_scale:
+                # A piece passes in full if it is up to three times as far from equal as that one.
+                usual = max(usual, alike.min() ** 3 / settings.likeness[1])
         return cls(unit(copies.sum(0)).astype(np.float32), float(np.float32(usual)))
 
     def checked(self, scores: Array, view: View, settings: Settings) -> Array:

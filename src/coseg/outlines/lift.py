@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from coseg.core.arrays import Array, Mask, Rgb
-from coseg.core.resize import as_bytes, resize, resize_mask, signed_distance
+from coseg.core.resize import as_bytes, bounding_window, resize, resize_mask, signed_distance
 from coseg.graphcut.edges import EIGHT, contrast_edges
 from coseg.graphcut.grid import GridCut
 
@@ -38,6 +38,19 @@ def lift_mask(mask: Mask, image: Rgb) -> Mask:
     for picture in reversed(pyramid):
         mask = _recut_outline(resize_mask(mask, picture.shape), picture)
     return mask
+
+
+def without_mixtures(mask: Mask, image: Rgb) -> Mask:
+    """Less the rim's pixels that are mostly background. They are much of a very small object."""
+    if not mask.any():
+        return mask
+    window = bounding_window(mask, _MARGIN)
+    result, pixels = mask.copy(), image[window].astype(np.float32)
+    for _ in range(3):
+        depth = signed_distance(result[window])
+        share, contrast, _ = object_share(pixels, depth, _COLOUR_WINDOW // 2 + 1)
+        result[window] &= (depth > 1.5) | (share > 0.4) | (contrast < (3 * _COLOUR_NOISE) ** 2)
+    return result
 
 
 def object_share(image: Array, depth: Array, window: int) -> tuple[Array, Array, Array]:

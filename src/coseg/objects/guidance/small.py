@@ -81,8 +81,8 @@ class SmallCopies:
             is_beside = view.around(found) & ~found
             labels[number] = Labels(np.maximum(old.belief, found), np.where(is_beside, 0, 1.0))
         classifier = fit_views(views, labels, settings, self.map).solve(settings)
-        scores = [classifier.scores(view) for view in told]
-        likeness = Likeness.learn(told, scores, settings)
+        scores = [classifier.scores(view) for view in close]
+        likeness = Likeness.learn(close, scores, settings, is_one_scale=True)
         return ObjectModel(id_, classifier, ColourSignature.unknown(), likeness, scale)
 
     def _labels(self, view: View) -> Labels:
