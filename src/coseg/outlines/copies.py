@@ -32,6 +32,8 @@ class CopySettings:
     """A proposal's merit is the product of these powers of SAM's estimate of its quality, the
     share of it that is of the class, and the share of the piece that it covers."""
     least_merit: float = 0.2
+    good_merit: float = 0.4
+    """Once a proposal has this merit, no more clicks are spent inside it."""
     tolerance: float = 0.05
     """Proposals within about this much merit of the best are averaged with it."""
     scrap: float = 0.25
@@ -86,13 +88,17 @@ def find_copies(
         if best is None:
             break
         kind, piece = best
-        segment = _best_for(prompter, piece, own[kind] * free, patch, settings)
+        earlier = [each.mask for other, each in found if other == kind]
+        # A segment may be larger than its piece, so only the smallest scraps are not asked about.
+        is_leftover = _is_scrap(piece, earlier, settings.scrap / 2)
+        wanted = own[kind] * free
+        segment = None if is_leftover else _best_for(prompter, piece, wanted, patch, settings)
         if segment is None or not (segment.mask & piece).any():
             spent |= piece
             continue
         segment = Segment(np.where(free, segment.logits, -SURE), segment.quality)
         free, spent = free & ~segment.mask, spent | segment.mask
-        if not any(k == kind and _is_scrap(segment.mask, s.mask, settings) for k, s in found):
+        if not _is_scrap(segment.mask, earlier, settings.scrap):
             found.append((kind, segment))
     rated = (_rated(*each, beliefs, own, patch, settings) for each in _joined(prompter, found))
     return [each for each in rated if each.confidence >= settings.least_confidence]
@@ -135,10 +141,15 @@ def _best_for(
 
     count = int(min(settings.points, 1 + piece.sum() / patch / 3))
     points = spread_points(np.minimum(depth_in(piece), 2 * patch**0.5) * own, count)
-    pool = [each for point in points for each in _ask(prompter, [point])[1:]]
-    pool += _ask(prompter, [], _frame(piece))
+    pool, boxed = _ask(prompter, [], _frame(piece)), list[Mask]()
+    for number, point in enumerate(points):
+        best = max(pool, key=merit)
+        if number < 2 or merit(best) < settings.good_merit or not best.obeys(point):
+            pool += _ask(prompter, [point])[1:]
     for each in sorted(pool, key=merit, reverse=True)[: settings.boxed_again]:
-        pool += _ask(prompter, [], _frame(each.mask)) if each.mask.any() else []
+        if each.mask.any() and all(jaccard(each.mask, mask) < 0.85 for mask in boxed):
+            pool += _ask(prompter, [], _frame(each.mask))
+            boxed.append(each.mask)
     best = max(pool, key=merit)
     if merit(best) < settings.least_merit:
         return None
@@ -164,8 +175,8 @@ def _joined(prompter: Prompter, found: list[tuple[int, Segment]]) -> list[tuple[
     return found
 
 
-def _is_scrap(mask: Mask, earlier: Mask, settings: CopySettings) -> bool:
-    return bool(mask.sum() < settings.scrap * earlier.sum() and _gap(mask, earlier) < 3)
+def _is_scrap(mask: Mask, earlier: list[Mask], share: float) -> bool:
+    return any(mask.sum() < share * each.sum() and _gap(mask, each) < 3 for each in earlier)
 
 
 def _gap(first: Mask, second: Mask) -> float:
