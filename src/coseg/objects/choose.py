@@ -17,6 +17,7 @@ from coseg.objects.likeness import Likeness
 from coseg.objects.lookalikes import ColourSignature
 from coseg.objects.model import Classifier, ObjectModel, peak_of
 from coseg.objects.ridge import Moments, total
+from coseg.objects.settings import LEAST_PEAK, SAME_OBJECT
 from coseg.objects.view import View
 
 
@@ -40,10 +41,9 @@ def choose_objects(
     A guided object takes the place, and so the number, of the proposal that it refines.
     """
     candidates, meant = [_Candidate(each) for each in proposed], 0
-    same = group.settings.same_object
     if picked := earlier.picked:
         scores = [Classifier(picked.weights, picked.bias).scores(view) for view in group.views]
-        if (meant := _place_of(np.concatenate(scores) > 0, candidates, same)) == len(candidates):
+        if (meant := _place_of(np.concatenate(scores) > 0, candidates)) == len(candidates):
             merit = proposed[0].merit if proposed else 1.0
             candidates.append(_Candidate(group.fit(own_labels(group, scores), merit)))
         candidates[meant].id = picked.id
@@ -56,7 +56,7 @@ def choose_objects(
         if taught := list(filter(None, (finished_moments(group, lessons, map_), overflow))):
             moments = held.moments + total(taught) * group.settings.finished_weight
             held = group.solved(moments, held.merit)
-        if (place := _place_of(held.patches, candidates, same)) == len(candidates):
+        if (place := _place_of(held.patches, candidates)) == len(candidates):
             candidates.append(_Candidate(held))
         held = replace(held, classifier=corrected(group, held, lessons, map_))
         candidates[place] = replace(candidates[place], hypothesis=held, lessons=lessons)
@@ -78,16 +78,16 @@ def _model(group: Group, id_: int, candidate: _Candidate) -> ObjectModel:
                     lesson.errors(score, group.settings) < -2 * group.settings.margin_of_error
                 )
     signature = ColourSignature.learn(views, scores, rejected, group.settings)
-    absent = float(np.float32(np.mean([peak_of(s) < group.settings.least_peak for s in scores])))
+    absent = float(np.float32(np.mean([peak_of(s) < LEAST_PEAK for s in scores])))
     return ObjectModel(
         id_, classifier, signature, Likeness.learn(views, scores, group.settings), absent=absent
     )
 
 
-def _place_of(patches: Mask, candidates: Sequence[_Candidate], least: float) -> int:
+def _place_of(patches: Mask, candidates: Sequence[_Candidate]) -> int:
     """That of the candidate that is the same object, or else the end of the list."""
     overlaps = [jaccard(patches, each.hypothesis.patches) for each in candidates]
-    return int(np.argmax(overlaps)) if max(overlaps, default=0) >= least else len(overlaps)
+    return int(np.argmax(overlaps)) if max(overlaps, default=0) >= SAME_OBJECT else len(overlaps)
 
 
 def _numbers(
@@ -102,7 +102,7 @@ def _numbers(
             (jaccard(patches, c.hypothesis.patches), n, old.id) for n, c in enumerate(candidates)
         ]
     for overlap, place, id_ in sorted(pairs, key=lambda pair: -pair[0]):
-        if overlap >= group.settings.same_object and ids[place] is None and id_ not in ids:
+        if overlap >= SAME_OBJECT and ids[place] is None and id_ not in ids:
             ids[place] = id_
     used = {*ids, *(each.id for each in known)} if any(ids) else set()
     free = (number for number in count(1) if number not in used)

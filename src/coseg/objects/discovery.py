@@ -14,7 +14,7 @@ from coseg.core.colour import BINS
 from coseg.networks.backbone import Backbone
 from coseg.objects.regions import Regions
 from coseg.objects.ridge import Labels
-from coseg.objects.settings import Settings
+from coseg.objects.settings import Settings, ramp
 
 _STARTS, _STEPS = 400, 3
 _NOISE_GRID = 16
@@ -57,8 +57,9 @@ class Prototype:
     def labels(self, regions: Regions, similarity: Array, settings: Settings) -> Labels:
         """For the words of a picture, given its regions' similarities with the prototype."""
         merits = similarity + self.wholeness * regions.wholeness
-        trust = trusted(
-            similarity / max(self.usual, 1e-6) - settings.strictness * self.sameness, settings
+        trust = ramp(
+            similarity / max(self.usual, 1e-6),
+            settings.trusted + settings.strictness * self.sameness,
         )
         inside, words = regions.blend(merits, settings.softness), slice(len(regions.sizes))
         for_it = inside * trust[merits.argmax()]
@@ -67,11 +68,6 @@ class Prototype:
             1 - (1 - settings.unlabelled) * (trust * regions.objectness)[words]
         )
         return Labels(for_it / (for_it + against + 1e-9), for_it + against)
-
-
-def trusted(likeness: Array, settings: Settings) -> Array:
-    """From 0 to 1, for a similarity that is given as a share of the copies' usual one."""
-    return np.interp(likeness, settings.trusted, (0, 1))
 
 
 def position_axes(backbone: Backbone, count: int) -> Array:
@@ -176,7 +172,7 @@ class Matcher:
         constancy = _mean_similarity(_sum_of(colours, best, counted), votes)
         merits = alike**2 * (self._quality[each, best] * counted).sum(1) / votes
         usual = np.median(matched[:, voters], axis=1)
-        sameness = np.interp(constancy, self._settings.constant_colour, (0, 1))
+        sameness = ramp(constancy, self._settings.constant_colour)
         areas, priors = self._areas[each, best].mean(1), np.full(len(usual), wholeness)
         numbers = np.column_stack([usual, alike, merits, priors, sameness, areas])
         return [

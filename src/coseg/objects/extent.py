@@ -7,7 +7,7 @@ import numpy as np
 from coseg.core.arrays import Array, Mask, unit
 from coseg.objects.regions import Regions
 from coseg.objects.ridge import Labels
-from coseg.objects.settings import Settings
+from coseg.objects.settings import Settings, ramp
 from coseg.objects.view import View
 
 
@@ -40,7 +40,7 @@ def completed(
         matches = [(words[number] @ words[n][near[n]].T).max(1) for n in holding if n != number]
         support = np.quantile(matches, settings.may_lack, axis=0)
         old = labels[number]
-        added = near[number] * ~old.inside * np.interp(support, settings.counterpart, (0, 1))
+        added = near[number] * ~old.inside * ramp(support, settings.counterpart)
         result[number] = Labels(np.maximum(old.belief, added), np.maximum(old.weight, added))
     return result
 
@@ -66,11 +66,15 @@ def with_recurring(
         )
         for number, own in enumerate(words)
     ]
-    behind = [s[r.word_of][~each.inside[r.word_of]] for s, r, each in zip(supports, regions, labels)]
+    behind = [
+        s[r.word_of][~each.inside[r.word_of]] for s, r, each in zip(supports, regions, labels)
+    ]
     usual, result = np.quantile(np.concatenate(behind), 1 - settings.may_lack / 2), []
     for old, view, each, support in zip(labels, views, regions, supports):
-        added = np.interp(support - usual, settings.recurring, (0, 1))
-        joined = view.pieces_with(old.inside[each.word_of], (old.inside | (added > 0))[each.word_of])
+        added = ramp(support - usual, settings.recurring)
+        joined = view.pieces_with(
+            old.inside[each.word_of], (old.inside | (added > 0))[each.word_of]
+        )
         added *= each.per_word(joined) > 0.5
         result.append(Labels(np.maximum(old.belief, added), np.maximum(old.weight, added)))
     return result

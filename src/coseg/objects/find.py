@@ -15,7 +15,7 @@ from coseg.objects.looks import Look, Looks
 from coseg.objects.model import ObjectModel, peak_of, threshold_of
 from coseg.objects.regions import objectness
 from coseg.objects.score import score_of_absence, score_of_outline
-from coseg.objects.settings import Settings
+from coseg.objects.settings import LEAST_PEAK, Settings
 from coseg.objects.view import View
 from coseg.objects.whole import whole_object
 from coseg.objects.zoom import Zoom
@@ -43,7 +43,7 @@ def find(
         return Outline(whole.belief, whole.mask, looks.whole.window, whole.probability)
     peak = max(mended.max(), first.max())
     if peak < settings.worth_a_look and not guidance.points_at_object:
-        return Outline(score_of_absence(settings.least_peak - peak, model, settings))
+        return Outline(score_of_absence(LEAST_PEAK - peak, model, settings))
     # Only the outline step can tell how far a clicked object goes.
     is_clicked = is_alone and len(guidance.clicks) and guidance.boxes is None
     look = looks.whole if is_clicked else _look_closer(mended, first, overview, looks, settings)
@@ -110,7 +110,7 @@ def _look_closer(
     seen = scores[cells].size
     wanted = min(settings.zoom_patches, max(settings.least_zoom_patches, settings.zoom_gain * seen))
     patches = _ZOOM.around(likely, margin, looks.shape, wanted)[1]
-    is_worth_it = min(patches, wanted) >= settings.worth_zooming * seen
+    is_worth_it = min(patches, wanted) >= 2 * seen
     return looks.close(cells, patches if is_worth_it else 0)
 
 
@@ -146,5 +146,5 @@ def absence(scores: Array, guidance: Guidance, settings: Settings) -> float:
     """Above 0 if the object is absent. Trimming a faint one with strokes does not make it so."""
     if guidance.points_at_object:
         return 0.0
-    least = settings.least_peak if guidance.strokes is None else settings.worth_a_look / 2
+    least = LEAST_PEAK if guidance.strokes is None else settings.worth_a_look / 2
     return least - peak_of(scores)

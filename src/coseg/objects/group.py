@@ -44,7 +44,8 @@ class Group:
         self.regions = list(map_(lambda view: Regions.of(view, settings), self.views))
         self._within = total(map_(self._scatter_within_words, range(len(self.views))))
         colours = np.mean([np.sqrt(view.colours).mean(0) for view in self.views], axis=0)
-        weight = settings.match_colour / min(len(self.views), settings.many) ** 0.5
+        # Among few pictures, deep features alone find chance matches.
+        weight = min(len(self.views), settings.many) ** -0.5
         self.space = Space(axes, colours, weight, settings)
         self.matcher = Matcher(self.regions, self.space) if len(self.views) > 1 else None
         self._sharp = WeakKeyDictionary[Hypothesis, Hypothesis]()
@@ -80,7 +81,7 @@ class Group:
             def labelled(number: int) -> Labels:
                 view, regions = self.views[number], self.regions[number]
                 scores = likeness.checked(rough.scores[number], view, self.settings)
-                return outlined(view, scores, regions.spread(rough.blunt[number]))
+                return outlined(view, scores, regions.spread(rough.blunt[number]), self.settings)
 
             labels = list(map_(labelled, range(len(self.views))))
             moments = fit_views(self.views, labels, self.settings, map_)

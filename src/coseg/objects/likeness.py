@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from coseg.core.arrays import Array, unit
-from coseg.objects.settings import Settings
+from coseg.objects.settings import LEAST_PEAK, RAMP, Settings, ramp
 from coseg.objects.view import View
 
 
@@ -45,14 +45,14 @@ class Likeness:
             usual = max(np.median(alike), 0)
             if is_one_scale:
                 # A piece passes in full if it is up to three times as far from equal as that one.
-                usual = max(usual, alike.min() ** 3 / settings.likeness[1])
+                usual = max(usual, alike.min() ** 3 / (settings.trusted + RAMP))
         return cls(unit(copies.sum(0)).astype(np.float32), float(np.float32(usual)))
 
     def checked(self, scores: Array, view: View, settings: Settings) -> Array:
         """The scores, lowered on each piece as far as it falls short of the copies."""
         members, ratios = self._pieces(scores, view)
-        shortfall = 1 - np.interp(ratios, settings.likeness, (0, 1))
-        lowered = shortfall * (members.max(1) + settings.least_peak)
+        shortfall = 1 - ramp(ratios, settings.trusted)
+        lowered = shortfall * (members.max(1) + LEAST_PEAK)
         return (scores - lowered @ (members > 0)).astype(np.float32)
 
     def confidence(self, scores: Array, view: View, settings: Settings) -> Array:
@@ -61,7 +61,7 @@ class Likeness:
         levels = np.ones(len(view), np.float32)
         for ratio, piece in sorted(zip(ratios, members > 0), key=lambda pair: pair[0]):
             levels[view.around(piece)] = np.interp(
-                ratio, (settings.trusted[0], 1 - settings.may_lack), (0, 1)
+                ratio, (settings.trusted - RAMP, 1 - settings.may_lack), (0, 1)
             )
         return levels
 

@@ -12,7 +12,7 @@ from coseg.core.guidance import OBJECT
 from coseg.core.resize import resize, touched
 from coseg.graphcut.edges import EIGHT, contrast_edges, overlap
 from coseg.graphcut.grid import GridCut
-from coseg.objects.settings import Settings
+from coseg.objects.settings import LEAST_PEAK, NEGLIGIBLE, Settings
 from coseg.objects.view import View
 
 
@@ -46,7 +46,7 @@ class ColourSignature:
             dropped = (mask.ravel() & ~kept) | told
             if kept.any():
                 own.append(view.colours[kept].mean(0))
-            if dropped.sum() > max(0.1 * kept.sum(), 2):
+            if dropped.sum() > max(NEGLIGIBLE * kept.sum(), 2):
                 others += [view.colours[dropped].mean(0)] * (
                     settings.finished_weight if told.any() else 1
                 )
@@ -56,7 +56,7 @@ class ColourSignature:
         ):
             return plain
         mine, theirs = np.median(own, axis=0), np.mean(others, axis=0)
-        return cls(plain.signature, (mine - theirs) / (mine + theirs + 0.003))
+        return cls(plain.signature, (mine - theirs) / (mine + theirs + 0.5 / BINS))
 
     def own_part(self, mask: Mask, view: View, settings: Settings) -> tuple[Mask, float]:
         """A mask of the view without look-alikes, and the share of that which may still be one."""
@@ -75,7 +75,9 @@ class ColourSignature:
             return mask
         pieces, areas = np.asarray(labels, np.int32), stats[:, cv2.CC_STAT_AREA]
         sizeable = [n for n in range(1, count) if areas[n] >= 2 * mask.size / len(view)]
-        colours = [np.average(view.colours, 0, view.covered(pieces == n) ** 2 + 1e-9) for n in sizeable]
+        colours = [
+            np.average(view.colours, 0, view.covered(pieces == n) ** 2 + 1e-9) for n in sizeable
+        ]
         keep = np.arange(count) > 0
         keep[sizeable] = self._are_own(np.reshape(colours, (-1, BINS)), settings)
         if (strokes := view.picture.guidance.strokes) is not None:
@@ -96,7 +98,7 @@ def _signature(views: Sequence[View], scores: Sequence[Array], settings: Setting
     inside = [
         np.average(view.colours, axis=0, weights=np.maximum(score, 0) ** 2)
         for view, score in zip(views, scores)
-        if score.max() > settings.least_peak
+        if score.max() > LEAST_PEAK
     ]
     outside = [
         view.colours[score < 0].mean(0) for view, score in zip(views, scores) if score.min() < 0
@@ -117,11 +119,11 @@ def _parted(mask: Mask, view: View, kinship: Array, settings: Settings) -> Mask:
     weight = np.minimum(depth / patch, 1)
     side = (2 * round(min(max(depth.max(), patch), min(mask.shape) / 3)) + 1,) * 2
     local = cv2.stackBlur(kinship * weight, side) / (cv2.stackBlur(weight, side) + 1e-6)
-    ours = (depth > 0.3 * radii[pieces]) & (local > settings.kin)
+    ours = (depth > radii[pieces] / 2) & (local > settings.kin)
     theirs = (depth > 0.5 * np.maximum(radii[pieces], patch)) & (local < -settings.kin)
     if not (ours.any() and theirs.any()):
         return mask
-    edges = contrast_edges(to_lab(view.picture.rgb), EIGHT, floor=0.2, gain=1)
+    edges = contrast_edges(to_lab(view.picture.rgb), EIGHT, floor=NEGLIGIBLE, gain=1)
     for offset, weights in edges.items():
         here, there = overlap(mask.shape, offset)
         weights[here] *= mask[here] & mask[there]

@@ -10,7 +10,7 @@ from coseg.core.errors import UsageError
 from coseg.core.method import Landmark, Learned
 from coseg.objects.likeness import Likeness
 from coseg.objects.lookalikes import ColourSignature
-from coseg.objects.settings import Settings
+from coseg.objects.settings import FULL_PEAK, LEAST_PEAK, SHARPNESS, Settings
 from coseg.objects.tiles import Scale
 from coseg.objects.view import View
 
@@ -71,7 +71,7 @@ class SharedObjects(Learned):
 
 
 def belief_in(scores: Array) -> Array:
-    return sigmoid(8 * scores)
+    return sigmoid(SHARPNESS * scores)
 
 
 def peak_of(scores: Array) -> float:
@@ -81,9 +81,9 @@ def peak_of(scores: Array) -> float:
 def threshold_of(scores: Array) -> float:
     """0, or lower for a faint object, so that all of it is taken and not only its best part."""
     peak = peak_of(scores)
-    return min(0.0, (peak - 0.9) / 2, peak - 0.05)
+    return min(0.0, (peak - FULL_PEAK) / 2, peak - LEAST_PEAK / 2)
 
 
 def centred(scores: Array) -> Array:
     """The scores about their threshold, if the object is there at all."""
-    return scores - (threshold_of(scores) if peak_of(scores) > 0.1 else 0)
+    return scores - (threshold_of(scores) if peak_of(scores) > LEAST_PEAK else 0)

@@ -10,6 +10,7 @@ from coseg.objects.discovery import Prototype
 from coseg.objects.extent import completed, is_part, with_recurring
 from coseg.objects.group import Group, Hypothesis
 from coseg.objects.ridge import Labels
+from coseg.objects.settings import SAME_OBJECT
 
 MOST_OBJECTS = 4
 
@@ -43,10 +44,10 @@ def propose(group: Group) -> list[Hypothesis]:
             break
         labels = group.labels(prototype, similarity)
         patches = np.concatenate(_masks(group, labels))
-        if all(jaccard(patches, each) < settings.same_object for each in seen):
+        if all(jaccard(patches, each) < SAME_OBJECT for each in seen):
             seen.append(patches)
             new = group.fit(labels, prototype.merit, prototype)
-            if all(jaccard(new.patches, old.patches) < settings.same_object for old in kept):
+            if all(jaccard(new.patches, old.patches) < SAME_OBJECT for old in kept):
                 kept.append(new)
 
     def is_piece(part: Hypothesis) -> bool:

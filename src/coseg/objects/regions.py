@@ -9,7 +9,7 @@ from coseg.core.kmeans import cluster
 from coseg.core.resize import resize
 from coseg.objects.model import belief_in
 from coseg.objects.ridge import Labels, rows_of
-from coseg.objects.settings import Settings
+from coseg.objects.settings import NEGLIGIBLE, Settings
 from coseg.objects.view import View
 
 
@@ -69,7 +69,7 @@ class Regions:
     def quality(self) -> Array:
         """How worthwhile each region is as an answer. A wheel does not stand out from its car."""
         return self.isolation * np.sqrt(
-            self.objectness * np.sqrt(np.maximum(1 - self.surround, 0.1))
+            self.objectness * np.sqrt(np.maximum(1 - self.surround, NEGLIGIBLE))
         )
 
     def blend(self, merits: Array, softness: float) -> Array:

@@ -49,7 +49,8 @@ class _Summer:
             )
             # The sample may have shown that the object goes on beyond its best match.
             scores = classifier.scores(view)
-            labels = outlined(view, np.maximum(scores, (scores + 2 * matched.inside - 1) / 2), matched)
+            scores = np.where(matched.inside, (scores + 1) / 2, scores)
+            labels = outlined(view, scores, matched, settings)
             tables.append(Moments.of(rows, *balanced(labels, share)).table)
         return np.array(tables) * np.float32(_SMALLER)
 

@@ -59,7 +59,7 @@ class Moments:
     def solve(self, settings: Settings) -> Classifier:
         table = self.table.astype(np.float64) / max(self.mass, 1e-9)
         width = table.shape[1] - 1 - BINS
-        ridge = np.append(np.full(width + BINS, settings.ridge / width), 1e-9)
+        ridge = np.append(np.full(width + BINS, 1 / width), 1e-9)
         solution = np.linalg.solve(table[:-1] + np.diag(ridge), table[-1]).astype(np.float32)
         solution[width:-1] *= settings.classifier_colour
         return Classifier(solution[:-1], float(solution[-1]))

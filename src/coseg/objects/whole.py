@@ -19,7 +19,7 @@ def whole_object(look: Look, scores: Array, guidance: Guidance, settings: Settin
         look.prepared.outline(Sighting(each, each, features, is_alone=True), guidance)
         for each in (scores, np.maximum(scores, side))
     )
-    is_as_good = wide.quality is not None and wide.belief > narrow.belief - settings.whole_bonus
+    is_as_good = wide.quality is not None and wide.belief > narrow.belief - settings.softness
     return wide if is_as_good and wide.mask.sum() > narrow.mask.sum() else None
 
 

@@ -80,7 +80,6 @@ class Rough:
         self.prior = np.clip(depth - settings.pull, -8, settings.depth_cap)
         """In log odds."""
         self.prior += settings.score_weight * np.clip(smooth, -1, 1)
-        self.prior += np.clip(depth - settings.solid_depth, 0, 2) * (smooth > 0.5)
 
 
 class LocalColours:

@@ -8,8 +8,6 @@ class OutlineSettings:
     pull: float = 0.15
     """Any patch that touches the object reads as object, so the outline starts this far in."""
     depth_cap: float = 1.5
-    solid_depth: float = 99
-    """Deeper than this in a clear object, colour opens no holes: a white blaze is not sky."""
     score_weight: float = 0.3
     colour_reach: float = 2.0
     """Colours are compared with those this near, so that they may differ along the outline."""

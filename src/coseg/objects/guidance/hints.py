@@ -9,7 +9,7 @@ from coseg.core.guidance import BACKGROUND, OBJECT
 from coseg.core.resize import touched
 from coseg.objects.model import belief_in
 from coseg.objects.regions import objectness
-from coseg.objects.settings import Settings
+from coseg.objects.settings import HINT_NOISE, Settings
 from coseg.objects.view import View
 
 
@@ -54,10 +54,9 @@ def guess_from_hints(view: View, hints: Hints, settings: Settings) -> Array:
         prior = 2 * standing_out - 1
     elif guidance.boxes is not None:
         prior = np.where(view.covered(guidance.boxes) > 0, 0.5 + 0.5 * standing_out, -1)
-    elif (hints.known & (hints.label == 0)).any():
-        prior = np.interp(standing_out, (0, 1), settings.unstroked)
-    else:  # Nothing would hold back whatever else stands out.
-        prior = 0.6 * standing_out - 0.9
+    else:  # Without a background stroke, nothing would hold back whatever else stands out.
+        is_held_back = (hints.known & (hints.label == 0)).any()
+        prior = settings.unstroked * (1 if is_held_back else 2) + (standing_out - 0.5) / 2
     return hints.applied_to(belief_in(correct(view, prior, hints, settings)))
 
 
@@ -75,7 +74,7 @@ def correct(view: View, scores: Array, hints: Hints, settings: Settings) -> Arra
 
 def regress(covariance: Array, errors: Array) -> Array:
     """Gaussian process regression: the weights, given the known patches' covariance."""
-    return np.linalg.solve(covariance + 0.1 * np.eye(len(errors)), errors).astype(np.float32)
+    return np.linalg.solve(covariance + HINT_NOISE * np.eye(len(errors)), errors).astype(np.float32)
 
 
 def distances(view: View, known: Mask) -> Array:

@@ -17,7 +17,7 @@ from coseg.objects.likeness import Likeness
 from coseg.objects.lookalikes import ColourSignature
 from coseg.objects.model import Classifier, ObjectModel, peak_of
 from coseg.objects.ridge import Labels, fit_views
-from coseg.objects.settings import Settings
+from coseg.objects.settings import NEGLIGIBLE, Settings
 from coseg.objects.tiles import Scale
 from coseg.objects.view import View
 
@@ -147,7 +147,9 @@ def _boxes(picture: Picture) -> Array:
     if guidance.example is None:
         return guidance.frames * (picture.shape[::-1] * 2)
     stats = cv2.connectedComponentsWithStats(guidance.example.astype(np.uint8))[2][1:]
-    stats = stats[10 * stats[:, cv2.CC_STAT_AREA] > stats[:, cv2.CC_STAT_AREA].max(initial=0)]
+    stats = stats[
+        stats[:, cv2.CC_STAT_AREA] > NEGLIGIBLE * stats[:, cv2.CC_STAT_AREA].max(initial=0)
+    ]
     return np.hstack([stats[:, :2], stats[:, :2] + stats[:, 2:4]])
 
 

@@ -44,7 +44,7 @@ class Stroked:
         share = resize(on - off, view.shape)[marked]
         _, pieces, stats, _ = cv2.connectedComponentsWithStats(marked.view(np.uint8))
         lengths = np.hypot(stats[:, cv2.CC_STAT_WIDTH], stats[:, cv2.CC_STAT_HEIGHT])
-        purity = np.minimum(1.5 * np.abs(share), 1) ** 2
+        purity = np.abs(share)
         return cls(marked.ravel(), np.sign(share), purity, lengths[pieces[marked].astype(int)])
 
 
@@ -63,14 +63,14 @@ def mend(view: View, scores: Array, settings: Settings) -> Array:
     errors = stroked.purity * (stroked.labels - np.clip(scores[known], -1, 1))
     unlike = 1 - view.deep @ view.deep[known].T + 1 - roots @ roots[known].T
     near = np.exp(-(np.minimum(2 * distances(view, known) / stroked.lengths, 5) ** 2))
-    alike, akin = (np.exp(-unlike / t) for t in settings.mend_temperatures)
-    covariance = ((alike + akin * near) / 2).astype(np.float32)
+    akin = np.exp(-unlike / settings.stroke_temperature)
+    covariance = ((akin**2 + akin * near) / 2).astype(np.float32)
     change = covariance @ regress(covariance[known], errors)
     return scores + np.clip(change, errors.min(initial=0), errors.max(initial=0))
 
 
 def _spread(view: View, stroke: Mask, settings: Settings) -> Array:
-    tolerance, reach = settings.stroke_spread
+    tolerance, reach = settings.flat_colour, settings.stroke_reach / 2
     spread = np.zeros(stroke.shape, np.float32)
     if stroke.any():
         patch = (stroke.size / len(view)) ** 0.5
