@@ -44,8 +44,9 @@ class FusedCut(ColourCut):
         super().__init__(image, outliner.colours)
         self._shapes = settings = outliner.shapes
         side = np.clip(settings.enlargement * (image.size / 3) ** 0.5, _LEAST_SIDE, settings.side)
-        self._prompter = Prompter(outliner.sam, image, side)
+        self._is_small = image.size < 3 * settings.small_pixels
         self._selector = Prompter(outliner.sam, image, settings.selecting_side)
+        self._prompter = Prompter(outliner.sam, image, side) if self._is_small else self._selector
         self._small = shrink(image, settings.draft_pixels)
         self._draft: Draft | None = None
         self._colours: dict[Shape, LocalColours] = {}
@@ -86,8 +87,7 @@ class FusedCut(ColourCut):
             return shapes, shapes.logits > 0
         if self._draft is None or not np.array_equal(self._draft.scores, scores):
             self._draft = Draft.of(self._small, scores, self._settings)
-        is_small = self._lab.size < 3 * settings.small_pixels and not sighting.is_alone
-        if is_small and self._draft.doubt < settings.least_doubt:
+        if self._is_small and not sighting.is_alone and self._draft.doubt < settings.least_doubt:
             return Shapes.empty(prompter.grid), self._draft.mask
         return cover(prompter, scores, self._draft.mask, settings), self._draft.mask
 
@@ -106,8 +106,9 @@ class FusedCut(ColourCut):
             trust * ~shaped + (1 - trust) * ~draft,
             0 if shapes.segments else self._settings.spill[-1],
         )
-        shape = trust * logits.clip(-settings.cap, settings.cap)
-        return prior + shape + (1 - settings.colour_discount * trust) * colour
+        sure = np.interp(shapes.quality or 0, settings.sure_quality, (0, 1))
+        shape = trust * ((1 + sure) * logits).clip(-settings.cap, settings.cap)
+        return prior + shape + (1 - settings.colour_discount * trust) ** (1 + sure) * colour
 
     def _local_colours(self, grid: Shape) -> LocalColours:
         if grid not in self._colours:

@@ -26,11 +26,11 @@ class ShapeSettings:
 
     # Looking
     side: int = 448
-    """The most pixels square that SAM sees of a crop. Its time grows with the area."""
+    """The most pixels square that SAM sees of a small crop. Its time grows with the area."""
     enlargement: float = 2.0
     """SAM answers at a quarter of its input's size, so small crops are enlarged up to this much."""
     selecting_side: int = 640
-    """For boxes, clicks and lone pictures, where no group helps and time matters less."""
+    """For large crops, whose flaws show, and for boxes, clicks and lone pictures."""
     draft_pixels: int = 50_000
     least_doubt: float = 0.07
     """Below this, colour alone outlines a small crop as well as SAM does, and far faster."""
@@ -40,7 +40,7 @@ class ShapeSettings:
     # Prompting
     most_pieces: int = 6
     """Each costs two prompts. The rest keep their colour outlines."""
-    slack: float = 0.5
+    slack: float = 0.75
     """Around a piece's box. SAM forgives a loose box, but repeats the bite of a tight one."""
     points: int = 4
     overruled: float = 0.3
@@ -61,6 +61,8 @@ class ShapeSettings:
     """SAM knows where its segment ends, but not whether another copy lies this far beyond."""
     cap: float = 4.0
     """On its logits, so that scores and colours together can keep a part that it dropped."""
+    sure_quality: tuple[float, float] = (0.9, 0.97)
+    """Over these estimates of its own IoU, its logits double and colour is discounted twice."""
     colour_discount: float = 0.5
     """Colour counts so much less where SAM is trusted: it takes shadows and leaves highlights."""
     led: float = 0.15
