@@ -195,7 +195,7 @@ def test_pictures_beyond_the_sample_are_learned_from(method):
         @ method.backbone.features[3]
         for options in ({}, {"rest": rest})
     ]
-    assert scores[1] < 1.5 * scores[0] < 0
+    assert scores[1] < 1.2 * scores[0] < 0
 
 
 def test_small_copies_are_found_in_the_tiles_that_are_worth_a_look(method):
@@ -217,3 +217,48 @@ def test_the_cores_of_the_tiles_cover_a_picture_once(shape):
     for tile in Scale(4.5).tiles(picture, Settings()):
         count[tile.window][tile.own_core] += 1
     assert (count == 1).all()
+
+
+def test_the_object_does_not_swing_with_the_sample(method):
+    pictures = [scene(n, TOY, DECOYS[n % 10])[0] for n in range(12)]
+    weights = []
+    for start in (0, 4, 8):
+        others = pictures[:start] + pictures[start + 4 :]
+        rest = Rest([lambda pixels, each=each: each for each in others], str(start))
+        learned = learn(method, pictures[start : start + 4], rest=rest)
+        weights.append(unit(learned.model.classifier.weights))
+    assert (np.inner(weights, weights) > 0.9).all()
+
+
+def test_guided_pictures_beyond_those_in_memory_count(method):
+    scenes = [scene(n, TOY) for n in range(4)]
+    cousins = [scene(n, COUSIN)[0] for n in (4, 5, 6)]
+    refusals = [each.guided(Guidance(example=np.zeros(SHAPE, bool))) for each in cousins[:2]]
+    pictures = guided(scenes, hint("example", scenes[0][1][0]))
+    rest = Rest(guided=[lambda pixels, each=each: each for each in refusals])
+    before, after = (
+        learn(method, pictures, **options).model.classifier.scores(method.view(cousins[2])).max()
+        for options in ({}, {"rest": rest})
+    )
+    assert before > -0.5 > after
+
+
+def test_a_part_that_draws_no_attention_joins_the_object_that_it_always_comes_with(method):
+    scenes = [scene(n, TOY) for n in range(1, 6)]
+    for picture, (toy,) in scenes:
+        bottom, middle = np.argwhere(toy)[-1]
+        picture.rgb[bottom - 4 : bottom + 20, middle - 14 : middle + 14] = GROUNDS[0]
+        toy[bottom - 4 : bottom + 20, middle - 14 : middle + 14] = True
+    assert worst(method, learn(method, guided(scenes)), scenes) > 0.93
+
+
+def test_a_stroked_picture_keeps_the_mask_that_was_shown(method, toys_and_balls):
+    picture, (toy, _) = toys_and_balls[0]
+    strokes, (top, left) = np.zeros(SHAPE, np.uint8), np.argwhere(toy)[0]
+    strokes[top + 2 : top + 5, left - 12 : left + 13] = BACKGROUND
+    stroked = picture.guided(Guidance(strokes=strokes))
+    shown, later = (
+        method.predict(learn(method, guided(toys_and_balls, *hints)), stroked).mask
+        for hints in ((), (stroked.guidance,))
+    )
+    assert jaccard(shown, later) > 0.99 and jaccard(shown, toy) > 0.85

@@ -15,6 +15,7 @@ from coseg.core.progress import Progress
 from coseg.core.resize import coverage
 from coseg.networks.hub import DINOV2, download
 from coseg.networks.sam import Sam
+from coseg.outlines.corrections import confined
 from coseg.outlines.lift import lift_mask
 from coseg.outlines.outliner import Sighting
 from coseg.tasks import recipe
@@ -179,3 +180,20 @@ def test_lifting_leaves_no_stairs_where_the_picture_shows_no_edge():
     (contour,), _ = cv2.findContours(lifted.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
     radii = np.hypot(*(contour[:, 0] - (320, 240)).T)
     assert radii.std() < 1.2 and abs(radii.mean() - 200) < 1.5
+
+
+@pytest.mark.parametrize(("row", "is_whole"), [(40, True), (22, False)])
+def test_a_stroke_changes_a_region_only_from_near_its_middle(row, is_whole):
+    before, strokes = np.zeros((80, 120), bool), np.zeros((80, 120), np.uint8)
+    after = before.copy()
+    after[20:60, 10:110], strokes[row, 40:80] = True, OBJECT
+    kept = confined(before, after, strokes)
+    assert kept[strokes > 0].all() and (kept.sum() == 4000 if is_whole else kept.sum() < 400)
+
+
+def test_lifting_steadies_an_outline_that_no_edge_holds_and_keeps_thin_parts():
+    rows, columns = np.indices((200, 200))
+    wobbly = rows > 100 + 2 * np.sin(columns / 2.5)
+    wobbly[20:110, 150:155] = True
+    lifted = lift_mask(wobbly, np.full((400, 400, 3), 128, np.uint8), steady=True)
+    assert np.ptp(lifted[:, 40:240].argmax(0)) <= 3 and lifted[60:200, 304].all()

@@ -32,7 +32,7 @@ class Outline:
 def full_mask(picture: Picture, outline: Outline) -> Mask:
     mask, window = np.zeros(picture.shape, bool), outline.window or whole(picture.shape)
     if outline.mask is not None:
-        mask[window] = lift_mask(outline.mask, picture.rgb[window])
+        mask[window] = lift_mask(outline.mask, picture.rgb[window], steady=True)
     return mask
 
 

@@ -16,16 +16,19 @@ _MARGIN = 6  # Context around a tile, so that neighbouring tiles agree where the
 _TILES_PER_CUT = 128
 _BAND = 4.0  # How far the outline may move in one step, in pixels.
 _COLOUR_WINDOW = 13
-_COLOUR_NOISE = 12.0
+_COLOUR_NOISE = 20.0
+_TEXTURE = 30  # How much the variance on either side counts against their difference.
+_STEADYING = 6
 _RELAXING = 2.5
 _ROUNDING = 1.2  # Removes the grid's corners, and keeps lines that are two pixels wide.
 
 
-def lift_mask(mask: Mask, image: Rgb) -> Mask:
+def lift_mask(mask: Mask, image: Rgb, *, steady: bool = False) -> Mask:
     """A mask of the image's size whose outline follows the image's own edges.
 
     The size grows in steps. At each, only the tiles that hold the outline are cut again, so the
-    work follows the outline's length and not the picture's area.
+    work follows the outline's length and not the picture's area. `steady` first smooths the
+    stretches that no clear edge holds, which is worth its time on a still picture.
     """
     ratio = max(image.shape[0] / mask.shape[0], image.shape[1] / mask.shape[1])
     if ratio <= 1 or mask.all() or not mask.any():
@@ -35,6 +38,8 @@ def lift_mask(mask: Mask, image: Rgb) -> Mask:
     for level in range(1, steps):
         factor = ratio ** (-level / steps)
         pyramid.append(resize(pyramid[-1], tuple(math.ceil(n * factor) for n in image.shape[:2])))
+    if steady:
+        mask = _steadied(mask, resize(pyramid[-1], mask.shape))
     for picture in reversed(pyramid):
         mask = _recut_outline(resize_mask(mask, picture.shape), picture)
     return mask
@@ -49,7 +54,7 @@ def without_mixtures(mask: Mask, image: Rgb) -> Mask:
     for _ in range(3):
         depth = signed_distance(result[window])
         share, contrast, _ = object_share(pixels, depth, _COLOUR_WINDOW // 2 + 1)
-        result[window] &= (depth > 1.5) | (share > 0.4) | (contrast < (3 * _COLOUR_NOISE) ** 2)
+        result[window] &= (depth > 1.5) | (share > 0.4) | (contrast < (2 * _COLOUR_NOISE) ** 2)
     return result
 
 
@@ -115,19 +120,42 @@ def _mixed_tiles(rows: Mask, reach: int) -> list[int]:
     return lefts[holds(rows.any(0)) & holds(~rows.all(0))].tolist()
 
 
+def _share_and_trust(pixels: Array, depth: Array) -> tuple[Array, Array]:
+    """Colour places an outline as far as the two sides differ by more than their texture."""
+    share, contrast, _ = object_share(pixels, depth, _COLOUR_WINDOW)
+    away, window = (np.abs(depth) > 2).astype(np.float32), (_COLOUR_WINDOW,) * 2
+    stray = contrast * np.square(share - (depth > 0)) * away
+    texture = cv2.blur(stray, window) / (cv2.blur(away, window) + 1e-3)
+    return share, contrast / (contrast + _COLOUR_NOISE**2 + _TEXTURE * texture)
+
+
+def _steadied(mask: Mask, image: Rgb) -> Mask:
+    """Without the wobble of stretches that no clear edge holds. Thin parts and gaps stay."""
+    window, result = bounding_window(mask, 3 * _STEADYING), mask.copy()
+    depth = signed_distance(mask[window]).clip(-_STEADYING, _STEADYING)
+    trust = _share_and_trust(image[window].astype(np.float32), depth)[1]
+    once = cv2.GaussianBlur(depth, (0, 0), _STEADYING)
+    smooth = 2 * once - cv2.GaussianBlur(once, (0, 0), _STEADYING)  # One blur would shrink it.
+    around = np.ones((2 * _STEADYING + 1,) * 2, np.uint8)
+    inner, outer = (cv2.dilate(side, around).clip(0) / _STEADYING for side in (depth, -depth))
+    freedom = np.minimum(2 - 2 * cv2.GaussianBlur(trust, (0, 0), 2), 1) * (inner * outer) ** 4
+    result[window] = depth + freedom * (smooth - depth) > 0
+    return result
+
+
 def _recut_outline(mask: Mask, image: Rgb) -> Mask:
     tiles = OutlineTiles(mask, reach=int(_BAND), margin=_MARGIN)
     result = mask.copy()
     for strip in tiles.strips:
         pixels = tiles.gather(image, strip).astype(np.float32)
         depth = signed_distance(tiles.gather(mask, strip))
-        share, contrast, _ = object_share(pixels, depth, _COLOUR_WINDOW)
-        trust = contrast / (contrast + _COLOUR_NOISE**2)
+        share, trust = _share_and_trust(pixels, depth)
         # Where colour says little, the outline relaxes to a smooth curve, which takes off burrs.
         relaxed = cv2.GaussianBlur(depth, (0, 0), _RELAXING)
         gain = 4 * trust * (share - 0.5) + (0.25 + 0.75 * (1 - trust)) * relaxed
         edges = contrast_edges(pixels, EIGHT, floor=0.3, gain=1.0)
         for (dy, _), weights in edges.items():
+            weights *= trust
             if dy:
                 weights[tiles.side - 1 :: tiles.side] = 0
         cost = np.where(np.abs(depth) > _BAND, np.copysign(np.inf, -depth), -gain)
