@@ -240,7 +240,7 @@ def test_guided_pictures_beyond_those_in_memory_count(method):
         learn(method, pictures, **options).model.classifier.scores(method.view(cousins[2])).max()
         for options in ({}, {"rest": rest})
     )
-    assert before > -0.5 > after
+    assert after < min(before - 0.2, 0)
 
 
 def test_a_part_that_draws_no_attention_joins_the_object_that_it_always_comes_with(method):
@@ -262,3 +262,10 @@ def test_a_stroked_picture_keeps_the_mask_that_was_shown(method, toys_and_balls)
         for hints in ((), (stroked.guidance,))
     )
     assert jaccard(shown, later) > 0.99 and jaccard(shown, toy) > 0.85
+
+
+@pytest.mark.parametrize(("balls", "rivals"), [(6, (2,)), (3, ())])
+def test_only_an_object_with_nearly_equal_support_is_a_rival(method, balls, rivals):
+    scenes = [scene(n, TOY, BALL if n < balls else DECOYS[n]) for n in range(6)]
+    assert learn(method, guided(scenes)).rivals == rivals
+    assert learn(method, guided(scenes, hint("example", scenes[0][1][0]))).rivals == ()

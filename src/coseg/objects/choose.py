@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,6 +29,14 @@ class _Candidate:
     lessons: Sequence[Lesson] = ()
 
 
+class Choice(NamedTuple):
+    objects: tuple[ObjectModel, ...]
+    """In the order of their ids."""
+    chosen: int
+    rivals: tuple[int, ...] = ()
+    """The objects that the group supports nearly as well, if the user has not said which."""
+
+
 def choose_objects(
     group: Group,
     proposed: Sequence[Hypothesis],
@@ -35,11 +44,8 @@ def choose_objects(
     overflow: Moments | None,
     earlier: Earlier,
     map_: Map = map,
-) -> tuple[tuple[ObjectModel, ...], int]:
-    """The objects in the order of their ids, and the id of the one that is meant.
-
-    A guided object takes the place, and so the number, of the proposal that it refines.
-    """
+) -> Choice:
+    """A guided object takes the place, and so the number, of the proposal that it refines."""
     candidates, meant = [_Candidate(each) for each in proposed], 0
     if picked := earlier.picked:
         scores = [Classifier(picked.weights, picked.bias).scores(view) for view in group.views]
@@ -64,7 +70,11 @@ def choose_objects(
 
     ids = _numbers(group, candidates, earlier.objects)
     objects = map_(lambda pair: _model(group, *pair), zip(ids, candidates))
-    return tuple(sorted(objects, key=lambda each: each.id)), ids[meant] if ids else 1
+    close = () if guided or picked else zip(ids[1:], proposed[1:])
+    rivals = (
+        n for n, each in close if each.merit > (1 - group.settings.may_lack) * proposed[0].merit
+    )
+    return Choice(tuple(sorted(objects, key=lambda o: o.id)), ids[meant] if ids else 1, (*rivals,))
 
 
 def _model(group: Group, id_: int, candidate: _Candidate) -> ObjectModel:

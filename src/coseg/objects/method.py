@@ -65,7 +65,7 @@ class ObjectMethod:
         )
         overflow = self._taught_by(rest.guided, map_)
         earlier = earlier.on(self.backbone.identity, self.backbone.width + BINS)
-        objects, chosen = choose_objects(group, proposed, guided, overflow, earlier, map_)
+        objects, chosen, rivals = choose_objects(group, proposed, guided, overflow, earlier, map_)
         if small := self._small_object(chosen, views, guided, proposed, earlier, map_):
             objects = (small,)
         shown = objects if len(objects) > 1 else ()
@@ -73,6 +73,7 @@ class ObjectMethod:
             objects=objects,
             ids=tuple(each.id for each in objects),
             chosen=chosen,
+            rivals=rivals,
             lone=tuple(sorted(self._sample_views)) if len(group.views) == 1 else (),
             backbone=self.backbone.identity,
             figures=dict(

@@ -106,6 +106,8 @@ def _with_classes(run: Run, guidance: NamedGuidance, given: ObjectFile | None) -
             "their guidance again, or pass `overwrite=True`."
         )
     classes: Sequence[str] = named or (DEFAULT_LABEL,)
+    if run.workspace and not (given or run.workspace.replaces):
+        classes = tuple(dict.fromkeys([*classes, *run.workspace.journal.classes]))
     guidance.attach_classes(run.pictures, classes, run.progress.warn)
     labellings = (guidance_of(source).labelling for source in run.pictures)
     if not (given or any(each and each.labels for each in labellings)):

@@ -163,8 +163,13 @@ def _finished(picture: Picture, names: Sequence[str]) -> tuple[Sequence[Instance
     guidance = picture.guidance
     labelling = guidance.labelling or Labelling(picture.shape)
     if guidance.example is not None:
-        return obeying(Segmentation(picture.shape, (), 1), guidance, names[0]).instances, True
-    return labelling.instances, all(map(labelling.closes, names)) and not labelling.boxes
+        given = obeying(Segmentation(picture.shape, (), 1), guidance, names[0]).instances
+        is_complete = True
+    else:
+        given = labelling.instances
+        is_complete = all(map(labelling.closes, names)) and not labelling.boxes
+    # The editor may have added a class that this call does not name.
+    return [each for each in given if each.label in names], is_complete
 
 
 def _score(instances: Sequence[Instance], absence: float) -> float:
