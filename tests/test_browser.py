@@ -92,7 +92,9 @@ class Tab:
 
     def colour(self, x, y):
         left, top = self.place(x, y)
-        shot = self.page.screenshot(clip={"x": left, "y": top, "width": 2, "height": 2})
+        shot = self.page.screenshot(
+            clip={"x": left, "y": top, "width": 2, "height": 2}, caret="initial"
+        )
         return np.asarray(Image.open(io.BytesIO(shot)).convert("RGB"), int)[0, 0]
 
     def listed(self):
@@ -130,7 +132,8 @@ def test_clicks_classes_and_instances(browser, two_things):
         assert not tab.actions
 
         tab["#classes"].click()
-        tab["#classes-dialog li input"].fill("first")
+        tab["#classes-dialog li input"].select_text()
+        tab.page.keyboard.type("first\n")
         tab["#new-class input"].fill("<b>second")
         tab.press("Enter", "Escape")
         expect(tab["#chips button"]).to_have_text(["first1", "<b>second2"])
@@ -220,7 +223,7 @@ def test_no_slip_counts_and_no_action_is_lost(browser, photos):
 
         # The verdict is sent before the stroke's result is in, and while the group follows.
         tab.page.mouse.click(*tab.place(20, 340))
-        tab["#accept"].dblclick(delay=150)
+        tab["#accept"].dblclick(delay=60)
         tab.settle()
         expect(tab["#count"]).to_have_text("1 of 3 checked")
         expect(tab["#name"]).to_have_text(order[1])

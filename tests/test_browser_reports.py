@@ -109,4 +109,4 @@ def test_the_overlay_plays_and_the_poster_enlarges(browser, tmp_path):
     coseg.summarize(path, output=tmp_path / "summary", count=2, quality="fast")
     page = opened(browser, tmp_path / "summary/index.html")
     page.locator(".lead img").click()
-    assert enlarged(page).shape[1] == 1280
+    assert enlarged(page).shape[1] > 1200

@@ -4,7 +4,7 @@ import { fillClasses, showClasses, showExport, showObjects } from "./dialogs.js"
 import { counted, find, findAll, make, swatch } from "./dom.js";
 import { Gallery, isUnchecked } from "./gallery.js";
 import { keyName } from "./keys.js";
-import { Pointer } from "./pointer.js";
+import { DOUBLE_CLICK, Pointer } from "./pointer.js";
 import { Session } from "./session.js";
 import { Stage } from "./stage.js";
 import { Timeline } from "./timeline.js";
@@ -225,11 +225,13 @@ for (const [, label, meaning] of shortcuts) {
 }
 for (const button of findAll("main button, aside button")) {
   const [kind, value] = Object.entries(button.dataset)[0] ?? [];
-  button.onclick = ({ detail }) => {
+  button.onclick = ({ detail, timeStamp }) => {
     if (detail) button.blur(); // After a click, Enter and Space belong to the picture again.
-    if (kind) choose(kind, value);
     // The second half of a double click would judge the next picture.
-    else if (detail < 2 || !["accept", "absent"].includes(button.id)) commands[button.id]();
+    const isRepeat = detail > 1 || timeStamp - button.clickedAt < DOUBLE_CLICK;
+    button.clickedAt = timeStamp;
+    if (kind) choose(kind, value);
+    else if (!(isRepeat && ["accept", "absent"].includes(button.id))) commands[button.id]();
   };
 }
 find("#size").oninput = () => resize(0);

@@ -5,7 +5,8 @@ import { distance, gripAt, TOOLS } from "./tools.js";
 const [MIDDLE_BUTTON, RIGHT_BUTTON, PEN_ERASER] = [1, 2, 5];
 const PALM = 70; // A fingertip is narrower, in pixels.
 // In milliseconds.
-const [DOUBLE_CLICK, LONG_PRESS, RESTING, PEN_NEARBY] = [400, 500, 2000, 30000];
+export const DOUBLE_CLICK = 400;
+const [LONG_PRESS, RESTING, PEN_NEARBY] = [500, 2000, 30000];
 const RESIZING = { 0: "ew", 2: "ew", 1: "ns", 3: "ns", "01": "nwse", 23: "nwse", 21: "nesw", "03": "nesw" };
 
 export class Pointer {
