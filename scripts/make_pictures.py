@@ -14,6 +14,7 @@ from playwright.sync_api import expect, sync_playwright
 
 import coseg
 
+expect.set_options(timeout=60_000)
 SAMPLE = Path(coseg.__file__).parent / "sample"
 WIDTH, HEIGHT, GAP = 240, 180, 6
 
@@ -43,13 +44,16 @@ def editor(output, target):
         page.goto(server.stdout.readline())
         page.click("text=2.jpg")
         expect(page.locator("#accept")).to_be_enabled()
-        for key, start, end in (("x", (560, 200), (700, 400)), ("b", (900, 490), (1040, 510))):
-            page.keyboard.press(key)
-            page.mouse.move(*start)
-            page.mouse.down()
-            page.mouse.move(*end, steps=5)
-            page.mouse.up()
-        page.wait_for_timeout(4000)
+        page.click("#classes")
+        page.locator("#classes-dialog li input").fill("cup")
+        page.fill("#new-class input", "eye")
+        page.keyboard.press("Enter")
+        expect(page.locator("#chips button")).to_have_count(2)
+        page.keyboard.press("Escape")
+        page.mouse.click(655, 290)
+        expect(page.locator("#status")).to_have_text("Up to date")
+        page.mouse.move(905, 320)
+        page.wait_for_timeout(2000)
         page.screenshot(path=target)
         server.terminate()
 

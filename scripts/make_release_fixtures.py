@@ -36,18 +36,19 @@ def fill(root: Path) -> None:
     coseg.track(frames, output=root / "track", box={0: (25, 47, 145, 152)}, **FAST)
     coseg.Index.build(photos, root / "index")
     actions = [
+        {"kind": "pick", "number": 1},
         {"id": 0, "kind": "stroke", "label": 1, "radius": 3, "points": [[220, 15], [225, 15]]},
         {"id": 1, "kind": "accept"},
         {"id": 2, "kind": "absent"},
         {"id": 3, "kind": "box", "box": [5, 60, 120, 175]},
         {"id": 3, "kind": "absent"},
         {"kind": "undo"},
-        {"kind": "pick", "number": 1},
+        {"id": 0, "kind": "click", "points": [[80, 100]]},
     ]
     with Session(photos, root / "edit", **FAST).running() as session:
         for action in actions:
             session.wait()
-            session.act({**action, "revision": session.state()["revision"]})
+            session.act(action)
         session.wait()
 
 

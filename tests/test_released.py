@@ -67,7 +67,7 @@ def test_marks_and_their_history(stored):
         assert shown[0][15, 222] and np.array_equal(shown[1], accepted) and not shown[2].any()
         assert shown[3].any() and not shown[3][:, 120:].any()
         for _ in range(3):
-            session.act({"kind": "undo", "revision": session.state()["revision"]})
+            session.act({"kind": "undo"})
         session.wait()
         assert session.found(2)[0].present
 

@@ -254,7 +254,7 @@ def test_changed_files_stop_neither_the_editor_nor_other_exports(photos, out, se
         assert (out / "masks/a.png").read_bytes() == mine
         stroke = {"kind": "stroke", "label": 1, "radius": 4, "points": [[440, 30]], "id": 0}
         session.wait()
-        session.act({**stroke, "revision": session.state()["revision"]})
+        session.act(stroke)
         assert session.found(0)[0].mask[[9, 30], [9, 440]].all()
     assert load(out / "exports/voc/SegmentationClass/b.png")[9, 9]
     failures = coseg.export(out, "yolo", coseg.ExportOptions(label="cup"))

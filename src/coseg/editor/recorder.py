@@ -94,7 +94,7 @@ class Recorder:
         if isinstance(gesture, requests.Frame):
             if gesture.box[2] > shown.shape[1] or gesture.box[3] > shown.shape[0]:
                 raise UsageError("The box reaches beyond the picture.")
-            fields["is_exclusive"] = not self._classes.names
+            fields["is_exclusive"] = not (self._classes.names or source.moment)
             if old := next((e for e in source.marks.edits if e.mark == gesture.replaces), None):
                 label, into, mark = old.label or label, old.into, old.mark
         is_on = isinstance(gesture, requests.Frame) or gesture.label == OBJECT
@@ -173,8 +173,12 @@ class Recorder:
         """One that no instance gets when edits are erased."""
         marks = source.marks
         base = read_shown(self._journal.mask_path(marks.base)) if marks.base else shown
-        taken = [each.id for each in (*base.instances, *shown.instances)]
-        return 1 + max([0, *taken, *(each.into for each in marks.edits)])
+        taken = {each.id for each in (*base.instances, *shown.instances)}
+        taken |= {each.into for each in marks.edits if each.label or each.tool == "split"}
+        # In a clip, what is added to a frame is most likely an object that was lost there.
+        frames = (self._gallery.found(n)[0] for n in range(len(self._run.sources)) if source.moment)
+        tracked = {each.id for found in frames if found for each in found.instances}
+        return min(tracked - taken, default=1 + max(taken, default=0))
 
     def _settled(self, found: Segmentation) -> dict[str, Any]:
         base = self._journal.keep_shown(found)

@@ -35,7 +35,7 @@ class Click(OnPicture):
     """Object or background."""
     name: str | None = None
     """The class. The default is the first."""
-    points: Line
+    points: Annotated[Line, Field(max_length=1)]
     size: Annotated[int, Field(ge=-2, le=2)] = 0
 
 

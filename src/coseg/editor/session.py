@@ -81,7 +81,7 @@ class Session:
         )
         assert run.workspace
         run.suggest_label(label)
-        self._workspace, self.sources, self._watch = run.workspace, run.sources, Watch(run)
+        self._workspace, self.sources = run.workspace, run.sources
         chosen = Plan("track") if path else plan(run, guidance, None, None, None)
         recipe = keeping_picks(Recipe("auto", quality, model, device), run)
         recipe = recipe.applying(chosen.given.learned) if chosen.given else recipe
@@ -103,6 +103,7 @@ class Session:
         with closing(self.clip) if self.clip else nullcontext(), self.run.started(), self._saver:
             self.recorder = Recorder(self.run, self.gallery, self.classes, self.easel, self.found)
             self.classes.start()
+            self._watch = Watch(self.run)
             self.follower.start()
             self.run.progress = Progress(False)
             self.run.plan_exports((), ExportOptions())  # From now on the folder holds the label.
@@ -175,13 +176,14 @@ class Session:
         """Do and save an action. One that would change nothing leaves no trace."""
         request, journal = requests.parse_request(values), self._workspace.journal
         with self._acting:
-            self._take_changed_files(self.sources[getattr(request, "id", 0) :][:1])
+            if isinstance(request, requests.OnPicture):
+                self._take_changed_files([self.sources[self.recorder.index(request.id)]])
             if request.step in journal.ids:
                 return Reply()
             revision = journal.revision
             with journal.step(request.step, request.tab):
                 reading = self.recorder.record(request)
-            if journal.revision == revision:
+            if journal.revision == revision and not isinstance(request, requests.Rename):
                 return Reply()
             changed = self._attach()
             index = changed[0] if len(changed) == 1 else None

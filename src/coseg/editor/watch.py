@@ -16,6 +16,8 @@ class Watch:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._stamps = {source: _stamp(source) for source in run.pictures}
+        self._shapes = {source: source.shape for source in run.pictures if source.is_guided and source.key}
+        """The sizes that the call's guidance fits."""
 
     def changed(self, only: Sequence[Source] | None = None) -> list[Source]:
         sources = self._stamps if only is None else only
@@ -26,12 +28,12 @@ class Watch:
         workspace, had_marks = self._run.workspace, bool(source.marks)
         assert workspace
         self._stamps[source], self._run.sample = _stamp(source), Sample()
-        shape = vars(source).pop("shape", None)
-        vars(source).pop("digest", None)
+        for cached in ("shape", "digest"):
+            vars(source).pop(cached, None)
         # It is a new object in any case, so that answers for the old file are not kept.
         source.guidance = replace(guidance_of(source))
         with suppress(ReadError):
-            if source.shape != shape:
+            if source.shape != self._shapes.get(source, source.shape):
                 source.guidance = LazyGuidance()
         workspace.owners = Owners(workspace.pictures)
         workspace.owners.attach(workspace.journal, workspace.pictures)

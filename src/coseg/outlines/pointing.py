@@ -32,9 +32,9 @@ class PointingSettings:
     """On SAM's logits, so that an edge of the picture can draw an outline to itself."""
     edges: tuple[float, float] = (0.8, 7.0)
     """The price of an outline: anywhere, and more where the picture has no edge."""
-    sliver: int = 3
+    sliver: int = 2
     """What a change would leave beside itself goes with it, if it is no deeper than this."""
-    reach: float = 1.0
+    reach: float = 0.75
     """A stroke changes nothing further away than so many times its own length."""
     tolerance: float = 0.05
     """Readings of a stroke whose merit is within about this of the best are averaged."""
@@ -42,7 +42,7 @@ class PointingSettings:
     """A stroke stands for the colours round it within this Lab distance."""
     colour: float = 3.0
     """How much that counts for or against a pixel, in log odds."""
-    far: float = 3.0
+    far: float = 4.0
     """How much it counts against a pixel that it lies at the end of the stroke's reach."""
     width: float = 1.5
     """A stroke explains what lies within so many times its own depth in the error."""
