@@ -16,7 +16,9 @@ class Watch:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._stamps = {source: _stamp(source) for source in run.pictures}
-        self._shapes = {source: source.shape for source in run.pictures if source.is_guided and source.key}
+        self._shapes = {
+            source: source.shape for source in run.pictures if source.is_guided and source.key
+        }
         """The sizes that the call's guidance fits."""
 
     def changed(self, only: Sequence[Source] | None = None) -> list[Source]:

@@ -32,10 +32,12 @@ class PointingSettings:
     """On SAM's logits, so that an edge of the picture can draw an outline to itself."""
     edges: tuple[float, float] = (0.8, 7.0)
     """The price of an outline: anywhere, and more where the picture has no edge."""
+    unsure: float = 0.4
+    """A click's reading is passed over if SAM rates it this much below another."""
     sliver: int = 2
     """What a change would leave beside itself goes with it, if it is no deeper than this."""
     reach: float = 0.75
-    """A stroke changes nothing further away than so many times its own length."""
+    """A stroke changes nothing further away than this share of its own length."""
     tolerance: float = 0.05
     """Readings of a stroke whose merit is within about this of the best are averaged."""
     spread: float = 12.0
@@ -76,7 +78,8 @@ class Pointing:
             readings = sorted(self._sam.ask([point])[1:], key=lambda each: each.mask.sum())
             # SAM's own estimate prefers parts, so deep features choose.
             wanted = alike * resize_mask(side, self._grid)
-            merits = [(each.obeys(point), wanted[each.mask].sum()) for each in readings]
+            least = max(each.quality for each in readings) - self._settings.unsure
+            merits = [(r.obeys(point), r.quality > least, wanted[r.mask].sum()) for r in readings]
             best = merits.index(max(merits))
             logits = readings[np.clip(best + size, 0, len(readings) - 1)].logits
             region = self._cut(logits, 0, at)
