@@ -92,10 +92,9 @@ class Easel:
         self, source: Source, gesture: Gesture, found: Segmentation, label: str | None
     ) -> Reading | None:
         """None if the gesture lies off the picture. `label` is None for the background."""
-        if not (extent := _extent(gesture, found.shape[::-1])):
-            return None
         with self._lock:
-            lens = self._lens(source, gesture.view and around([gesture.view, extent]))
+            if not (lens := self._lens_for(source, gesture)):
+                return None
             ids = lens.ids(found)
             own = np.isin(ids, [each.id for each in found.instances if each.label == label])
             right = own if label else ids == 0
@@ -111,13 +110,16 @@ class Easel:
 
     def preview(self, source: Source, click: Click, found: Segmentation) -> Reading | None:
         """The thing that a click would take or remove."""
-        if not (extent := _extent(click, found.shape[::-1])):
-            return None
         with self._lock:
-            lens = self._lens(source, click.view and around([click.view, extent]))
+            if not (lens := self._lens_for(source, click)):
+                return None
             shown = lens.ids(found) > 0
             region = _region(lens, click, shown, shown)[0]
         return Reading(*lens.cropped(region, region), None)
+
+    def _lens_for(self, source: Source, gesture: Gesture) -> Lens | None:
+        extent = _extent(gesture, self.picture(source).shape[::-1])
+        return extent and self._lens(source, gesture.view and around([gesture.view, extent]))
 
     def _lens(self, source: Source, view: Box | None) -> Lens:
         picture = self.picture(source)

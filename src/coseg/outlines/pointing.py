@@ -63,7 +63,7 @@ class Pointing:
         if isinstance(outliner, SamOutliner):
             self._sam = Prompter(outliner.sam, image, outliner.shapes.selecting_side)
             self._grid = self._sam.grid
-            self._sam.ask([(0.5, 0.5, True)])
+            self._sam.ask([(0.5, 0.5, True)])  # The first answer runs the encoder.
         else:
             self._colours = outliner.prepare(image)
 
@@ -98,15 +98,11 @@ class Pointing:
             logits = select(self._sam, sighting, guidance, self._shapes).logits
             region = self._cut(logits, 0, np.zeros(self.shape, bool))
         else:
+            # Without SAM, it is what is more like the box's inside than like the rest.
             inside = touched(guidance.boxes, self._features.shape[:2])
-            like = [
-                self._features @ self._features[each].mean(0)
-                for each in (inside, ~inside)
-                if each.any()
-            ]
-            region = self._colours.cut(
-                4 * (like[0] - np.mean(like[1:] or like[0], axis=0)), guidance
-            )
+            rest = self._features[~inside].sum(0) / max(np.count_nonzero(~inside), 1)
+            scores = self._features @ (self._features[inside].mean(0) - rest)
+            region = self._colours.cut(4 * scores, guidance)
         region &= guidance.boxes
         return region if region.any() else guidance.boxes
 
@@ -128,11 +124,7 @@ class Pointing:
         bias[window] = settings.colour * (2 * alike - 1) - settings.far * (away / reach) ** 2
         bias[~near] = -np.inf
         bias[~wrong] = 0
-        logits = (
-            self._reading(seeds, wrong, near, is_on)
-            if self._sam
-            else np.zeros(self._grid, np.float32)
-        )
+        logits = self._reading(seeds, wrong, near, is_on) if self._sam else np.zeros((1, 1))
         region = self._cut(logits, bias, seeds, near) & wrong
         return self._with_slivers(pieces_touching(region, seeds), wrong) & near
 
