@@ -1,6 +1,5 @@
 """The editor's page, as a user works it."""
 
-import io
 import json
 import re
 import subprocess
@@ -91,11 +90,13 @@ class Tab:
         self["#stage canvas"].dispatch_event(f"pointer{kind}", event | more)
 
     def colour(self, x, y):
-        left, top = self.place(x, y)
-        shot = self.page.screenshot(
-            clip={"x": left, "y": top, "width": 2, "height": 2}, caret="initial"
-        )
-        return np.asarray(Image.open(io.BytesIO(shot)).convert("RGB"), int)[0, 0]
+        """Once the page has drawn again."""
+        read = """async (canvas, [x, y]) => {
+            await new Promise(requestAnimationFrame);
+            const { left, top } = canvas.getBoundingClientRect();
+            return [...canvas.getContext("2d").getImageData(x - left, y - top, 1, 1).data];
+        }"""
+        return np.array(self["#stage canvas"].evaluate(read, list(map(float, self.place(x, y)))))
 
     def listed(self):
         cards = self[".card"].all()
@@ -128,7 +129,7 @@ def test_clicks_classes_and_instances(browser, two_things):
         tab.show("0.png")
         plain = tab.colour(other[0] + 12, other[1])
         tab.page.mouse.move(*tab.place(*other))
-        assert any((tab.colour(other[0] + 12, other[1]) != plain).any() for _ in range(500))
+        assert any((tab.colour(other[0] + 12, other[1]) != plain).any() for _ in range(2000))
         assert not tab.actions
 
         tab["#classes"].click()
@@ -358,7 +359,7 @@ def test_a_tablet_and_a_large_picture(browser, photos, scenes):
         tab.show("a.jpg")
         tab.press("v", *"+" * 12)
         # Stripes of one pixel are grey in a reduced picture.
-        tries = ([tab.colour(240 + step, 180)[0] for step in (0, 3, 6)] for _ in range(100))
+        tries = ([tab.colour(240 + step, 180)[0] for step in (0, 3, 6)] for _ in range(500))
         assert any(np.ptp(greys) > 200 for greys in tries)
 
         tab.show("b.png")
