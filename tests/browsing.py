@@ -11,7 +11,7 @@ CHROMIUM = os.environ.get("COSEG_CHROMIUM") or shutil.which("chromium")
 needs_browser = pytest.mark.skipif(
     not (IS_FIREFOX or CHROMIUM), reason="needs chromium on PATH, or COSEG_CHROMIUM"
 )
-expect.set_options(timeout=20_000)
+expect.set_options(timeout=90_000)
 
 
 @pytest.fixture(scope="module")

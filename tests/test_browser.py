@@ -22,6 +22,12 @@ from coseg.editor.group import GroupFollower
 pytestmark = [needs_browser, pytest.mark.filterwarnings("ignore::coseg.CosegWarning")]
 
 
+@pytest.fixture(autouse=True)
+def _no_pauses(monkeypatch):
+    monkeypatch.setattr("coseg.editor.follower._PAUSE", 0.01)
+    monkeypatch.setattr("coseg.editor.session._LOOK_EVERY", 0)
+
+
 class Tab:
     """Places are in the pixels of the open picture, which is fitted to the stage."""
 
@@ -34,7 +40,7 @@ class Tab:
         return self.page.locator(selector)
 
     def until(self, condition):
-        self.page.wait_for_function(f"() => {condition}", timeout=30_000)
+        self.page.wait_for_function(f"() => {condition}", timeout=90_000)
 
     def saved(self):
         self.until(

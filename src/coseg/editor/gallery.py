@@ -29,6 +29,8 @@ class _Card:
     """Identifies the mask's instances."""
     changed: bool = False
     """Whether the mask changed by itself since the user last opened it."""
+    steadiness: float = 1
+    """Its least overlap from one learning to the next. A mask that swings is in doubt."""
     tick: int = 1
 
 
@@ -68,11 +70,11 @@ class Gallery:
         self, index: int, copy: Source, answer: Answer, files: MaskFiles | None, key: str
     ) -> None:
         """Save an answer, unless the picture or its marks have changed since it was made."""
-        (old, _), version, is_changed = self.found(index), "", False
+        (old, _), version, overlap = self.found(index), "", 1.0
         if isinstance(answer, Segmentation):
             version = digest([(i.id, i.label, i.box, i.packed) for i in answer.instances])[:16]
             if old and old.shape == answer.shape and not copy.marks.base:
-                is_changed = jaccard(old.mask, answer.mask) < _NOTICEABLE
+                overlap = jaccard(old.mask, answer.mask)
         with self.lock:
             card, source = self._cards[index], self._sources[index]
             if source.guidance is not copy.guidance:
@@ -85,8 +87,9 @@ class Gallery:
                 self._run.keep(source, answer, files, key)
             self._run.answers[source] = answer
             card.key, card.marks, card.version = key, copy.marks, version
-            is_open = index in self.in_view[:1]
-            self.touch(index, changed=card.changed or (is_changed and not is_open))
+            card.steadiness = 1 if copy.marks else min(card.steadiness, overlap)
+            is_changed = overlap < _NOTICEABLE and index not in self.in_view[:1]
+            self.touch(index, changed=card.changed or is_changed)
 
     def forget(self, index: int) -> None:
         """The picture is another one now."""
@@ -123,7 +126,7 @@ class Gallery:
         answer = self._run.answers.get(self._sources[index])
         if isinstance(answer, ReadError) or self.state_of(index) not in (None, "edited"):
             return _CHECKED
-        return _WAITING if answer is None else answer.score
+        return _WAITING if answer is None else answer.score * self._cards[index].steadiness
 
     def _entry(self, index: int) -> dict[str, Any]:
         source, card, found = self._sources[index], self._cards[index], self.found(index)[0]
