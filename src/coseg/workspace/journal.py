@@ -155,18 +155,18 @@ class Journal:
         self._apply(action, fields)
 
     def _apply(self, action: "Action", stamp: Mapping[str, Any]) -> None:
-        self.revision += 1
-        id_, tab = str(stamp.get("step", self.revision)), str(stamp.get("tab", ""))
+        now = self.revision + 1
+        id_, tab = str(stamp.get("step", now)), str(stamp.get("tab", ""))
         self.ids.add(id_)
         if action.kind == "undo" or action.kind == "redo":
             old, new = (self.steps, self.undone)[:: 1 if action.kind == "undo" else -1]
             if step := old.pop(action.of or next(reversed(old), ""), None):
-                step.tab, step.revision, new[step.id] = tab, self.revision, step
+                step.tab, step.revision, new[step.id] = tab, now, step
         else:
-            self.steps.setdefault(id_, Step(id_, self.revision, tab, self.revision, []))
-            self.steps[id_].actions.append(action)
+            self.steps.setdefault(id_, Step(id_, now, tab, now, [])).actions.append(action)
             # What another page has undone is still there for that page to redo.
             self.undone = {k: step for k, step in self.undone.items() if step.tab != tab}
+        self.revision = now  # Last, since other threads take it as the sign of a new state.
 
 
 @lru_cache(256)

@@ -28,7 +28,7 @@ function open(id) {
 
 function edit(action) {
   gallery.isHeld = true;
-  session.edit({ name: session.state.classes[currentClass]?.name, ...action });
+  session.edit(action, currentClass);
 }
 
 function showState() {

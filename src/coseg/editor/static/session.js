@@ -36,8 +36,8 @@ export class Session {
     this.#load();
   }
 
-  // On the open picture. Its mark shows at once.
-  edit(action) {
+  // On the open picture, with the class at this place in the list. Its mark shows at once.
+  edit(action, place) {
     if (!this.stage.isReady) return;
     const { picture, visible } = this.stage;
     const step = newId();
@@ -48,8 +48,14 @@ export class Session {
       picture.marks.push({ ...action, isOn, mark: action.replaces ?? step, step });
     }
     this.hover(null);
-    // The version is read late: by then the page shows what its own earlier actions made of it.
-    const fields = () => ({ ...action, id: this.gallery.idOf(picture.name), seen: picture.version, view: visible });
+    // These are read late: by then the page shows what its own earlier actions made of them.
+    const fields = () => ({
+      ...action,
+      id: this.gallery.idOf(picture.name),
+      seen: picture.version,
+      name: this.state.classes[place]?.name,
+      view: visible,
+    });
     this.#send(step, fields, ({ path }) => {
       picture.sketches = path ? [{ path: new Path2D(path), isOn }] : [];
       this.stage.redrawTop();
@@ -97,7 +103,7 @@ export class Session {
       for (const each of new Set([picture, this.stage.picture])) {
         if (each) await this.#attempt(() => this.#update(each, true));
       }
-      if (this.unsaved === 1) await this.#attempt(() => this.#refresh());
+      if (this.unsaved === 1 || !picture) await this.#attempt(() => this.#refresh());
       this.unsaved -= 1;
       this.onState();
     });
