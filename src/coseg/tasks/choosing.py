@@ -16,6 +16,7 @@ from coseg.reading.sources import PathLike
 from coseg.tasks.folders import subfolders
 from coseg.tasks.model import Model, given_object
 from coseg.tasks.run import Run
+from coseg.workspace.journal import Journal
 from coseg.workspace.object_file import ObjectFile
 from coseg.workspace.objects import saved_object
 
@@ -107,7 +108,7 @@ def _with_classes(run: Run, guidance: NamedGuidance, given: ObjectFile | None) -
         )
     classes: Sequence[str] = named or (DEFAULT_LABEL,)
     if run.workspace and not (given or run.workspace.replaces):
-        classes = tuple(dict.fromkeys([*classes, *run.workspace.journal.classes]))
+        classes = tuple(dict.fromkeys([*classes, *Journal(run.workspace.root).classes]))
     guidance.attach_classes(run.pictures, classes, run.progress.warn)
     labellings = (guidance_of(source).labelling for source in run.pictures)
     if not (given or any(each and each.labels for each in labellings)):
