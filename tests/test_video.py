@@ -1,4 +1,5 @@
 import json
+import shutil
 import struct
 from fractions import Fraction
 from itertools import pairwise
@@ -13,6 +14,7 @@ from conftest import command, contents, load, save
 import coseg
 from coseg.core.errors import ReadError, UnreadableWarning, UsageError
 from coseg.core.metrics import jaccard
+from coseg.networks.hub import DINOV2, download
 from coseg.reading.video import Video, to_rgb
 
 CUP = make_sample.cup()
@@ -202,3 +204,10 @@ def test_a_summary_takes_guidance_and_without_it_shows_each_shots_subject():
     assert overlaps(summary, masks).min() > 0.5
     summary = coseg.summarize(frames, count=4, examples={8: masks[2]}, quality="fast")
     assert summary.frames[2] == 8 and summary.present == [True, False, True, True]
+
+
+def test_a_model_folder_without_sam_still_tracks(tmp_path, passing):
+    shutil.copytree(download(DINOV2), tmp_path / "model")
+    frames, masks = passing
+    result = coseg.track(frames, examples={0: masks[0]}, model=tmp_path / "model", quality="fast")
+    assert overlaps(result, masks).min() > 0.85

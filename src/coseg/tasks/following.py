@@ -4,29 +4,32 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict, replace
 from functools import cache, partial
 from itertools import accumulate
+from pathlib import Path
 from typing import Any, cast
 
-from coseg.core.errors import ReadError, UsageError
+from coseg.core.choices import Quality
+from coseg.core.errors import ReadError
 from coseg.core.files import code_digest, digest
 from coseg.core.method import NO_REST
 from coseg.core.picture import Picture
 from coseg.core.progress import Progress
 from coseg.core.segmentation import Segmentation
 from coseg.core.workers import Map, map_ahead
-from coseg.networks.hub import DINOV2, SAM2
-from coseg.networks.loading import load_sam
+from coseg.networks.hub import DINOV2
 from coseg.networks.loading_memory import load_sam_memory
 from coseg.objects.method import ObjectMethod
+from coseg.outlines.fused import SamOutliner
 from coseg.papers.rother2006.settings import HistogramSettings
 from coseg.papers.rother2006.tracker import TrimapTracker
 from coseg.reading.guidance import guidance_of
 from coseg.reading.sources import Source
 from coseg.tasks.learning import applied, learn_from
-from coseg.tasks.recipe import Recipe
+from coseg.tasks.recipe import Recipe, colour_outliner
 from coseg.tasks.run import Run
 from coseg.tracking.footage import Footage, Step
 from coseg.tracking.hints import Hints
 from coseg.tracking.looks import Camera
+from coseg.tracking.matchers import Matcher, PatchMatcher, SamMatcher
 from coseg.tracking.settings import TRACK_QUALITIES
 from coseg.tracking.subject import Subject, is_picked, moving_sample
 from coseg.tracking.tracker import Tracker
@@ -149,21 +152,19 @@ def _tracker(
 ) -> tuple[Tracker | PaperTracker, dict[str, Any]]:
     if method == "histogram":
         return PaperTracker(TrimapTracker(HistogramSettings())), asdict(HistogramSettings())
-    if not (sam := load_sam(recipe._folder, recipe.device, progress)):
-        raise UsageError(
-            f"Tracking needs SAM 2.1 too. Put the files of {SAM2.address} in a folder named "
-            f"{SAM2.subfolder} within {recipe.model}."
-        )
-    memory = load_sam_memory(recipe._folder, recipe.device, progress)
     # Guided frames are few, and all else rests on them, so even `fast` outlines them with SAM.
-    objects = replace(
-        recipe, quality="best" if recipe.quality == "best" else "balanced"
-    ).object_method(progress)
-    settings = TRACK_QUALITIES[recipe.quality]
+    quality: Quality = "balanced" if recipe.quality == "fast" else recipe.quality
+    objects = replace(recipe, quality=quality).object_method(progress)
+    settings, outliner = TRACK_QUALITIES[recipe.quality], objects.outliner
     # No other frame is seen twice, and a long clip would flush the cache.
-    camera = Camera(sam.remembering(None), memory, settings)
-    tracker = Tracker(camera, objects.backbone.remembering(None), Hints(objects, settings), map_)
-    return tracker, {**asdict(settings), "network": memory.variant}
+    backbone = objects.backbone.remembering(None)
+    matcher: Matcher = PatchMatcher(backbone, colour_outliner(colour_cap=settings.colour_cap))
+    if isinstance(outliner, SamOutliner):
+        folder = None if recipe.model is None else Path(recipe.model)
+        memory = load_sam_memory(folder, recipe.device, progress)
+        matcher = SamMatcher(outliner.sam.remembering(None), memory)
+    tracker = Tracker(Camera(matcher, settings), backbone, Hints(objects, settings), map_)
+    return tracker, {**asdict(settings), "outline": outliner.settings}
 
 
 def _guided(sources: Iterable[Source]) -> list[int]:

@@ -30,13 +30,11 @@ class Carrier:
         return widened(box, 16 + round(share * area_of(box) ** 0.5), instances[0].shape)
 
     def depth(self, instance: Instance) -> Array:
-        """The carried signed distance to its outline, in pixels, on the grid of the flow."""
-        pixels, grid = pixels_in(instance, self._box), self._motion.trust.shape
-        share = coverage(pixels, grid)
+        """The carried signed distance to its outline, in cells of the flow's grid."""
+        share = coverage(pixels_in(instance, self._box), self._motion.trust.shape)
         depth = signed_distance(share > 0.5)
         # On the outline, a cell's share says where in it the outline runs.
         depth = np.where(np.abs(depth) <= 1, share - 0.5, depth - np.sign(depth) / 2)
-        depth *= (pixels.size / share.size) ** 0.5
         return self._motion.carry(depth.clip(-_DEEPEST, _DEEPEST))
 
     def steadying(self, instance: Instance) -> Evidence:

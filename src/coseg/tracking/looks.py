@@ -9,11 +9,11 @@ import numpy as np
 from coseg.core.arrays import Array, Rgb, Shape
 from coseg.core.resize import Box, coverage, scale_window, scaled_shape, window_of
 from coseg.core.segmentation import Instance
-from coseg.networks.sam import Sam
 from coseg.networks.sam_layout import CELL
-from coseg.networks.sam_memory import TOKEN, SamMemory, Tokens
+from coseg.networks.sam_memory import TOKEN, Tokens
 from coseg.tracking.boxes import area_of, around, common, holds, pixels_in, widened
 from coseg.tracking.edges import Evidence
+from coseg.tracking.matchers import Matcher
 from coseg.tracking.settings import TrackSettings
 
 _LEAST_MARGIN, _RIM = 16, 4
@@ -30,8 +30,8 @@ Wanted = tuple[int, Box]
 class Look:
     """A crop that goes through the encoder once, when it is first needed."""
 
-    def __init__(self, sam: Sam, image: Rgb, box: Box, tokens: float) -> None:
-        self._sam, self._image, self.box = sam, image, box
+    def __init__(self, matcher: Matcher, image: Rgb, box: Box, tokens: float) -> None:
+        self.matcher, self._image, self.box = matcher, image, box
         self.shape: Shape = image[window_of(box)].shape[:2]
         count = tokens * (TOKEN / CELL) ** 2
         rows = int(np.clip(scaled_shape(self.shape, count)[0], _LEAST_CELLS, count // _LEAST_CELLS))
@@ -40,7 +40,7 @@ class Look:
     @cached_property
     def tokens(self) -> Tokens:
         crop = self._image[window_of(self.box)]
-        return Tokens.of(self._sam.embed(crop, (self.size[0], self.size[1])))
+        return self.matcher.embed(crop, (self.size[0], self.size[1]))
 
 
 class Sight:
@@ -49,8 +49,8 @@ class Sight:
     Attention costs the square of their number, so several objects cost little more than one.
     """
 
-    def __init__(self, memory: SamMemory, look: Look, id_: int, box: Box) -> None:
-        self.id, self._memory, self.look = id_, memory, look
+    def __init__(self, look: Look, id_: int, box: Box) -> None:
+        self.id, self.look = id_, look
         grid = tuple(side // TOKEN for side in look.size)
         within = window_of(tuple(np.subtract(box, look.box[:2] * 2)))
         self._cells = rows, columns = scale_window(within, look.shape, grid)
@@ -71,13 +71,11 @@ class Sight:
     def remember(self, instance: Instance) -> Array:
         share = coverage(pixels_in(instance, self.look.box), self.look.size)
         pixels = tuple(slice(TOKEN * span.start, TOKEN * span.stop) for span in self._cells)
-        return self._memory.remember(self._tokens, np.ascontiguousarray(share[pixels]))
+        return self.look.matcher.remember(self._tokens, np.ascontiguousarray(share[pixels]))
 
     def recall(self, guided: Sequence[Array], recent: Sequence[Array]) -> Evidence:
-        answer = self._memory.recall(self._tokens, guided, recent)
-        best = 1 + int(answer.quality[1:].argmax())  # The first mask is for boxes and clicks.
-        quality = float(answer.quality[best])
-        return Evidence(self.id, self._extent, answer.logits[best], quality, answer.object_score)
+        match = self.look.matcher.recall(self._tokens, guided, recent)
+        return Evidence(self.id, self._extent, *match)
 
     @property
     def _tokens(self) -> Tokens:
@@ -88,8 +86,7 @@ class Sight:
 class Camera:
     """Frames the objects in as few looks as show them well."""
 
-    sam: Sam
-    memory: SamMemory
+    matcher: Matcher
     settings: TrackSettings
 
     def aim(self, image: Rgb, wanted: Iterable[Wanted], taken: Sequence[Sight] = ()) -> list[Sight]:
@@ -99,14 +96,14 @@ class Camera:
             rim, wide = widened(box, _RIM, image.shape), self._framed(box, image.shape)
             own = (each.look for each in taken if each.id == id_)
             if look := next((each for each in own if holds(each.box, rim)), None):
-                sights.append(Sight(self.memory, look, id_, common(wide, look.box)))
+                sights.append(Sight(look, id_, common(wide, look.box)))
             else:
                 framed.append((id_, wide))
         for group in self._groups(framed):
             gain = min(len(group), self.settings.crowd_gain * max(len(group) / _FEW, 1) ** 0.5)
             tokens = min(gain * self.settings.tokens, _MOST_TOKENS)
-            look = Look(self.sam, image, around(box for _, box in group), tokens)
-            sights += [Sight(self.memory, look, id_, box) for id_, box in group]
+            look = Look(self.matcher, image, around(box for _, box in group), tokens)
+            sights += [Sight(look, id_, box) for id_, box in group]
         return sights
 
     def remember(

@@ -31,9 +31,11 @@ class TrackSettings:
     steadiness: float = 1.5
     """The logits that a pixel gains by keeping its label along the flow. It stops flicker."""
     carried_slope: float = 2.0
-    """Logits for each pixel of depth in a mask that flow has carried."""
+    """Logits for each cell of depth in a mask that flow has carried."""
+    colour_cap: float = 1.0
+    """Without SAM. It is lower than for stills, since frames repeat colour's mistakes."""
     fur: bool = True
-    """Whether `cutout.webm` gets strands as well as a soft edge. They cost half a fast track."""
+    """Whether `cutout.webm` gets strands too. They would add a fifth to a fast run."""
 
     # Losing and finding
     sure_return: float = 2.0
