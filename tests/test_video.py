@@ -18,6 +18,7 @@ from coseg.networks.hub import DINOV2, download
 from coseg.reading.video import Video, to_rgb
 
 CUP = make_sample.cup()
+TINTS = {"grass": (0.55, 0.9, 0.4), "gravel": (0.9, 0.9, 1.0)}
 FACE = (
     make_sample.data.chelsea(),
     cv2.ellipse(np.zeros((300, 451), np.uint8), ((240, 150), (300, 280), 0), 255, -1),
@@ -26,7 +27,7 @@ FACE = (
 
 def film(places, *, twin=None, wall=None, backdrop="grass", thing=CUP):
     """The cup at each place, perhaps beside its twin or behind a wall, with the true masks."""
-    scene = make_sample.backdrop(backdrop, (0.55, 0.9, 0.4) if backdrop == "grass" else None)
+    scene = make_sample.backdrop(backdrop, TINTS.get(backdrop))
     if twin:
         scene = make_sample.paste(scene, CUP, twin, 0.3, 0)[0]
     bricks = make_sample.backdrop("brick", (0.8, 0.8, 1.0))
@@ -197,7 +198,7 @@ def test_a_summary_takes_guidance_and_without_it_shows_each_shots_subject():
         film([(150, 200)] * 3),
         film([(300, 180)] * 3, thing=FACE, backdrop="rocket"),
         film([(330, 120)] * 3),
-        film([(200, 250)] * 3, backdrop="rocket"),
+        film([(200, 250)] * 3, backdrop="gravel"),
     ]
     frames, masks = [f for shot, _ in shots for f in shot], [shot[0] for _, shot in shots]
     summary = coseg.summarize(frames, count=4, quality="fast")

@@ -132,9 +132,10 @@ class SharedOrOwn(ObjectMethod):
 
     def predict(self, learned: SharedObjects, picture: Picture) -> Segmentation:
         found = super().predict(learned, picture)
-        if found.present or picture.guidance.given:
+        if picture.guidance.given or (found.present and found.score > _SETTINGS.sure_shared):
             return found
-        return self._each.predict(NothingShared(ids=(1,)), picture)
+        own = self._each.predict(NothingShared(ids=(1,)), picture)
+        return max(found, own, key=lambda each: (each.present, each.score))
 
 
 def _moving_pieces(mask: Mask, prior: Array | None) -> Mask:
