@@ -41,6 +41,8 @@ class ClassModel:
     """Whether the objects lie at any angle."""
     up: Array | None = None
     """If so: how the summary of an upright view differs from those of turned ones."""
+    edges: Array | None = None
+    """(side, side, 2), like `shape`: the group's mean strength of edges in two directions."""
 
     def place(self, eye: Eye, subject: Subject, hint: Array | None = None) -> Placement:
         """`hint` is a rough pose, if one is known."""

@@ -54,15 +54,26 @@ def learn_class(
     if leans[0] is not None:
         facing = (group.weights * np.array(leans) @ differences).reshape(seen[0].features.shape)
 
-    poses = [each.pose for each in group.glimpses]
-    stretch = Stretcher(replace(group.model, shape=group.shape(poses))).pose
-    poses = group.each(lambda i: stretch(subjects[i], group.glimpses[i]))
-    shape = group.shape(poses)
+    poses, model = _stretched(group, subjects)
+    shape = model.shape
     frame = frames.framing(shape >= _FAINT * shape.max()) @ group.level(
         poses, as_they_are=were_turned
     )
-    model = replace(group.model, shape=shape, frame=frame, facing=facing, least_lean=least_lean)
+    model = replace(model, frame=frame, facing=facing, least_lean=least_lean)
     return model, [pose @ frame for pose in poses], [plain.pose for plain, _ in pairs]
+
+
+def _stretched(group: "Group", subjects: Sequence[Subject]) -> tuple[list[Array], ClassModel]:
+    """The poses with two scales, and the model with the shape and the edges that they give."""
+
+    def model_at(poses: Sequence[Array]) -> ClassModel:
+        model = replace(group.model, shape=group.shape(poses))
+        edges = list(map(Stretcher(model).edges, subjects, poses))
+        return replace(model, edges=np.tensordot(group.weights, edges, 1))
+
+    stretcher = Stretcher(model_at([each.pose for each in group.glimpses]))
+    poses = group.each(lambda i: stretcher.pose(subjects[i], group.glimpses[i]))
+    return poses, model_at(poses)
 
 
 def _leans(differences: Array, weights: Array) -> tuple[list[float | None], float]:

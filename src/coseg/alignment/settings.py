@@ -60,9 +60,11 @@ class Settings:
     """The range of scores that the shape adds. Twice this cuts off what an odd copy really has."""
     ruled_out: float = -2.0
     """What it adds on a lesser copy, which is enough against any score."""
-    shape_side: int = 48
-    part_weight: float = 3.0
+    shape_side: int = 64
+    part_weight: float = 2.0
     """Of the features beside the outline, which shadows and bites mislead."""
+    edge_weight: float = 0.3
+    """Of the picture's edges. Wheels and windows are sharper than either."""
     most_stretch: float = 0.25
     """How far the outline may change the pose that the features gave."""
 

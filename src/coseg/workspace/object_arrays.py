@@ -28,7 +28,7 @@ from coseg.papers.rother2006.method import CommonHistogram
 
 Arrays = dict[str, Array]
 _POSE, _MASK, _UPRIGHT, _LAYER = "pose-", "mask-", "upright-", "layer-"
-_FAMILY = ("features", "shape", "frame", "turn_cost", "facing", "least_lean", "up")
+_FAMILY = ("features", "shape", "frame", "turn_cost", "facing", "least_lean", "up", "edges")
 
 
 def to_arrays(learned: Learned) -> tuple[dict[str, Any], Arrays]:
@@ -240,6 +240,7 @@ def _family(kind: Kind, arrays: Arrays) -> ClassModel:
         float(arrays["least_lean"]),
         kind == "turned",
         arrays["up"].reshape(features.shape[-1]) if "up" in arrays else None,
+        arrays["edges"].reshape(side, side, 2) if "edges" in arrays else None,
     )
 
 
