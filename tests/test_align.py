@@ -124,6 +124,9 @@ def test_guidance_says_which_of_two_things_is_aligned(two_things):
     for masks in (cups, cats):
         result = coseg.congeal(folder, examples={0: masks[0]}, quality="fast")
         assert all(result.aligned) and min(map(jaccard, result.masks, masks)) > 0.85
+    picked = coseg.congeal(folder, pick=2, quality="fast")
+    plain = coseg.cosegment(folder, pick=2, quality="fast")
+    assert all(picked.aligned) and min(map(jaccard, picked.masks, plain.masks)) > 0.85
 
 
 def test_parked_cars_face_one_way_and_lose_their_neighbours(data):

@@ -70,6 +70,7 @@ def test_other_columns_are_ignored(tmp_path):
         ("image,x,y,angle_deg\na.jpg,1,2,3 rad", "row 2: angle is '3 rad'"),
         ("image,x,y\na.jpg,1 mm,2", "row 2: x is '1 mm'"),
         ("image,x,y,\na.jpg,1,2,30", "Column 4 .* no title"),
+        ("image;x;y\na.jpg;1.200;2,5", "'1.200' may mark thousands"),
         ("specimen,x,y\na.jpg,1,2", "no column called image"),
     ],
 )

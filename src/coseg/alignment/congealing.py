@@ -17,7 +17,7 @@ from coseg.core.arrays import Array, unit
 from coseg.core.workers import Map
 
 _SEEDS, _ROUNDS = 8, 2
-_FAINT = 0.25  # The window is to hold what so much of the group covers.
+_FAINT, _SHOWN = 0.25, 0.12  # The template and the crops hold what so much of the group covers.
 _LONG, _NEARLY_LEVEL = 2.0, 25  # A ratio of variances, and degrees.
 Value = TypeVar("Value")
 
@@ -55,10 +55,8 @@ def learn_class(
         facing = (group.weights * np.array(leans) @ differences).reshape(seen[0].features.shape)
 
     poses, model = _stretched(group, subjects)
-    shape = model.shape
-    frame = frames.framing(shape >= _FAINT * shape.max()) @ group.level(
-        poses, as_they_are=were_turned
-    )
+    frame = frames.framing(model.shape >= _SHOWN * model.shape.max())
+    frame = frame @ group.level(poses, as_they_are=were_turned)
     model = replace(model, frame=frame, facing=facing, least_lean=least_lean)
     return model, [pose @ frame for pose in poses], [plain.pose for plain, _ in pairs]
 

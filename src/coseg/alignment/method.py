@@ -42,11 +42,13 @@ class AlignMethod:
             "instances": "each" if each else "best",
         }
         self.sample_size = objects.sample_size
+        self.is_picking = False
+        """Whether the group's other objects must be found, even if a rigid one aligns at once."""
 
     def learn(
         self, pictures: Sequence[Picture], map_: Map, earlier: Earlier, rest: Rest = NO_REST
     ) -> CommonPose:
-        is_led = bool(earlier.picked) or any(each.guidance.given for each in pictures)
+        is_led = self.is_picking or earlier.picked or any(each.guidance.given for each in pictures)
         objects = self._objects.learn(pictures, map_, earlier, rest) if is_led else None
         found = self._learn_on_pixels(pictures, objects, map_)
         if found is None:
@@ -75,7 +77,7 @@ class AlignMethod:
         examples = [(p, rigid_mask(p, model, pose)) for p, pose in poses[:_EXAMPLES]]
         if objects is None:  # The object model is still wanted, for pictures that will not align.
             taught = [Picture(p.rgb, replace(p.guidance, example=mask)) for p, mask in examples]
-            objects = self._objects.learn(taught, map_, Earlier())
+            objects = _alone(self._objects.learn(taught, map_, Earlier()))
         elif all(jaccard(self._objects.predict(objects, p).mask, m) < 0.5 for p, m in examples):
             return None
         return CommonPose.of("outline", objects, rigid=model), poses
@@ -142,3 +144,9 @@ class AlignMethod:
 
         found = list(filter(None, map_(main, pictures)))
         return [f[0] for f in found], [f[1] for f in found], [f[2] for f in found]
+
+
+def _alone(objects: SharedObjects) -> SharedObjects:
+    """Without the runners-up, which two pictures may share by chance."""
+    own = (replace(objects.model, id=1),) if objects.model else ()
+    return replace(objects, objects=own, ids=(1,) * len(own), chosen=1)

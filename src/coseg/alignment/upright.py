@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import cv2
 import numpy as np
@@ -20,20 +21,17 @@ _MARGIN = 0.08
 
 
 def are_upright(eye: Eye, subjects: Sequence[Subject], map_: Map) -> bool:
-    """Whether most are more like the others as they are than after any quarter turns."""
-
-    def turns(subject: Subject) -> Array:
-        glimpses = eye.glance(subject, range(0, 360, 90))
-        return np.array([unit(each.vector + each.flipped().vector) for each in glimpses])
-
-    seen: list[Array] = []
+    """Whether quarter turns make most less like the others, and less like upright pictures."""
+    seen: list[list[Glimpse]] = []
     for count in _ASKED:
-        seen += map_(turns, subjects[len(seen) : count])
-        total = sum(each[0] for each in seen)
-        share = np.mean([np.argmax(each @ (total - each[0])) == 0 for each in seen])
-        if share == 1:
-            break
-    return bool(share >= SETTINGS.upright_share)
+        seen += map_(partial(eye.glance, turns=range(0, 360, 90)), subjects[len(seen) : count])
+        both = np.array([[unit(g.vector + g.flipped().vector) for g in each] for each in seen])
+        agreeing = np.einsum("ntc,nc->nt", both, both[:, 0].sum(0) - both[:, 0]).argmax(1) == 0
+        if agreeing.all():
+            return True
+    # The second sign counts half, since it also sees the scene behind a turned object.
+    standing = [np.linalg.norm(oddities(each), axis=1).argmax() == 0 for each in seen]
+    return bool((2 * agreeing.mean() + np.mean(standing)) / 3 >= SETTINGS.upright_share)
 
 
 def learn_turns(eye: Eye, subjects: Sequence[Subject], map_: Map) -> tuple[ClassModel, list[Array]]:

@@ -25,7 +25,7 @@ _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _GROUPED = re.compile(
     r"[-+]?\d{1,3}(?:(?P<by>[.,])\d{3}(?!(?P=by))[.,]\d+|(?P<space>[\s'])\d{3}(?:[.,]\d+)?)"
 )
-_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?P<mark>[.,])\d{3}")
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,9 @@ def _read(path: Path) -> list[tuple[str, str, KeyPoint, str]]:
         raise UsageError(f"{path} has no key points below its header.")
     columns, points = find_columns(header, str(path)), []
     label = label_column(header, columns)
+    numbers = [column.index for role, column in columns.items() if role != "image"]
+    has_commas = any("," in row[i] for _, row in rows for i in numbers if i < len(row))
+    doubtful = "," * (delimiter != ";") + "." * has_commas
     for number, row in rows:
         place = f"{path}, row {number}"
         if row == header:  # Tables that were joined repeat it.
@@ -77,7 +80,7 @@ def _read(path: Path) -> list[tuple[str, str, KeyPoint, str]]:
         row = row + [""] * len(header)
         cells = {role: row[column.index] for role, column in columns.items() if row[column.index]}
         x, y, scale, angle = (
-            _measure(cells[role], role, columns[role], place, delimiter) if role in cells else None
+            _measure(cells[role], role, columns[role], place, doubtful) if role in cells else None
             for role in ROLES[1:]
         )
         if "image" not in cells or x is None or y is None:
@@ -119,8 +122,11 @@ def _is_understood(header: list[str]) -> bool:
         return False
 
 
-def _measure(cell: str, role: str, column: Column, place: str, delimiter: str) -> float:
-    """The cell in pixels or degrees. It may name its unit, as the column's title may."""
+def _measure(cell: str, role: str, column: Column, place: str, doubtful: str) -> float:
+    """The cell in pixels or degrees. It may name its unit, as the column's title may.
+
+    `doubtful` holds the marks that may separate thousands in this table.
+    """
     factor = column.factor or 1
     if with_unit := _UNIT.fullmatch(cell):
         units = DEGREES_PER_UNIT if role == "angle" else dict.fromkeys(PIXEL_UNITS, 1.0)
@@ -129,17 +135,17 @@ def _measure(cell: str, role: str, column: Column, place: str, delimiter: str) -
             expected = "the unit of its column" if role == "angle" else "pixels"
             raise UsageError(f"{place}: {role} is {cell!r}. Give a plain number in {expected}.")
         cell = with_unit[1]
-    return column.sign * factor * _number(cell, role, place, delimiter)
+    return column.sign * factor * _number(cell, role, place, doubtful)
 
 
-def _number(cell: str, name: str, place: str, delimiter: str) -> float:
+def _number(cell: str, name: str, place: str, doubtful: str) -> float:
     text = cell.replace("\N{MINUS SIGN}", "-")
     if grouped := _GROUPED.fullmatch(text):
         text = text.replace(grouped["by"] or grouped["space"], "")
-    elif delimiter != ";" and _MAYBE_THOUSANDS.fullmatch(text):
+    elif (maybe := _MAYBE_THOUSANDS.fullmatch(text)) and maybe["mark"] in doubtful:
         raise UsageError(
-            f"{place}: the comma in {cell!r} may mark thousands or decimals. "
-            "Write a point, or nothing."
+            f"{place}: {cell!r} may mark thousands or decimals. "
+            "Mark no thousands, and write all decimals with a point."
         )
     if not _NUMBER.fullmatch(text) or not math.isfinite(value := float(text.replace(",", "."))):
         raise UsageError(

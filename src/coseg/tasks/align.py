@@ -131,6 +131,8 @@ def congeal(
     if name == "entropy":
         _check_for_entropy(run, is_plain=pick is None and instances == "best")
     chosen = recipe.build(run.progress)
+    if isinstance(chosen, AlignMethod):
+        chosen.is_picking = pick is not None
     with run.started() as map_:
         adopted = obtain_object(run, chosen, map_, given, pick)
         learned = adopted.learned

@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import astuple
@@ -193,7 +194,7 @@ def _encode(points: Sequence[CarriedPoint]) -> bytes:
     table = csv.writer(text)
     table.writerow(["image", "instance", "point", "x", "y", "mirrored", "source"])
     for image, instance, name, x, y, mirrored, given in points:
-        label = name if name.isdecimal() and str(int(name)) == name else as_text(name)
+        label = name if re.fullmatch(r"0|[1-9][0-9]{0,8}", name) else as_text(name)
         origin = "given" if given else "coseg"
         table.writerow([as_text(image), instance, label, x, y, int(mirrored), origin])
     return text.getvalue().encode("utf-8-sig", errors="replace")
