@@ -11,6 +11,7 @@ import coseg
 from coseg.core.instance_metrics import Matches, f1
 from coseg.core.metrics import jaccard
 from coseg.core.resize import bounding_window, box_of
+from coseg.objects.crowd.find import CrowdSettings, is_crowd
 from coseg.outlines.instances import conformed, instances_of, rejoined, split_instances
 from coseg.outlines.watershed import hills
 
@@ -38,6 +39,18 @@ def test_a_crowd_is_counted_from_one_label_image(tmp_path):
     found = result.segmentations[1].instances
     assert len(found) > 600 and f1([Matches.of(found, instances_of(truth))]) > 0.93
     assert coseg.load(tmp_path / "object.npz").predict(other).instances == found
+
+
+def test_only_blobs_that_are_strewn_over_a_picture_are_a_crowd():
+    strewn = slide(0)[1]
+    shelf = discs(*((12 + 22 * n, 100, 8) for n in range(9)), shape=(220, 220))
+    crosses = np.zeros((220, 220), np.uint8)
+    for x, y in np.mgrid[14:220:40, 14:220:40].reshape(2, -1).T:
+        cv2.drawMarker(crosses, (int(x), int(y)), 1, markerSize=16, thickness=2)
+    verdicts = [
+        is_crowd([split_instances(m > 0)], CrowdSettings()) for m in (strewn, shelf, crosses)
+    ]
+    assert verdicts == [True, False, False]
 
 
 @pytest.mark.parametrize("names", [("", ""), ("left=", "right=")])

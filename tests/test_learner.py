@@ -269,3 +269,10 @@ def test_only_an_object_with_nearly_equal_support_is_a_rival(method, balls, riva
     scenes = [scene(n, TOY, BALL if n < balls else DECOYS[n]) for n in range(6)]
     assert learn(method, guided(scenes)).rivals == rivals
     assert learn(method, guided(scenes, hint("example", scenes[0][1][0]))).rivals == ()
+
+
+def test_an_odd_copy_that_was_missed_does_not_change_the_object(method):
+    scenes = [scene(n, TOY, BALL if n < 2 else DECOYS[n]) for n in range(6)]
+    picture, (odd,) = scene(6, BALL)
+    learned = learn(method, [picture.guided(hint("example", odd)), *guided(scenes)])
+    assert worst(method, learned, scenes[2:]) > 0.95

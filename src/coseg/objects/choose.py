@@ -12,7 +12,8 @@ from coseg.core.method import Earlier, Landmark
 from coseg.core.metrics import jaccard
 from coseg.core.workers import Map
 from coseg.objects.group import Group, Hypothesis
-from coseg.objects.guidance.learn import corrected, finished_moments, follow_guidance, own_labels
+from coseg.objects.guidance.contest import finished_moments, own_labels
+from coseg.objects.guidance.learn import corrected, follow_guidance
 from coseg.objects.guidance.lessons import Lesson
 from coseg.objects.likeness import Likeness
 from coseg.objects.lookalikes import ColourSignature

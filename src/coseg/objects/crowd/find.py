@@ -32,7 +32,8 @@ class CrowdSettings:
     largest_share: float = 0.02
     """Examples show a crowd if they usually hold that many, of at most this share of a picture."""
     least_convexity: float = 0.85
-    """And if those fill this much of their convex hulls."""
+    least_spread: float = 0.4
+    """And if each fills that much of its convex hull, and they span this much of the picture."""
     size: float = 18.0
     """Pictures are scaled until their typical instance has this size in pixels."""
     most_pixels: int = 16_000_000
@@ -77,13 +78,14 @@ class Crowd:
 
 
 def is_crowd(examples: Iterable[Sequence[Instance]], settings: CrowdSettings) -> bool:
-    """Whether they show many small blobs. A distant team of players is none."""
+    """Whether small blobs are strewn over them. A distant team, or a shelf of bottles, is none."""
     held = [_without_specks(each, settings) for each in examples if each]
     copies = [each for instances in held for each in instances]
     return bool(
         held
         and np.median([*map(len, held)]) >= settings.least_count
         and np.median([c.area / np.prod(c.shape) for c in copies]) <= settings.largest_share
+        and np.median([*map(_spread, held)]) >= settings.least_spread
         and np.median([*map(_convexity, copies[:_MOST_JUDGED])]) >= settings.least_convexity
     )
 
@@ -91,6 +93,11 @@ def is_crowd(examples: Iterable[Sequence[Instance]], settings: CrowdSettings) ->
 def _without_specks(instances: Sequence[Instance], settings: CrowdSettings) -> list[Instance]:
     least = settings.least_area * typical_size([each.area for each in instances]) ** 2
     return [each for each in instances if each.area >= least]
+
+
+def _spread(instances: Sequence[Instance]) -> float:
+    corners = np.reshape([each.box for each in instances], (-1, 2)).astype(np.int32)
+    return float(cv2.contourArea(cv2.convexHull(corners)) / np.prod(instances[0].shape))
 
 
 def _convexity(instance: Instance) -> float:
