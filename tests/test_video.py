@@ -18,7 +18,7 @@ from coseg.networks.hub import DINOV2, download
 from coseg.reading.video import Video, to_rgb
 
 CUP = make_sample.cup()
-TINTS = {"grass": (0.55, 0.9, 0.4), "gravel": (0.9, 0.9, 1.0)}
+TINTS = {"grass": (0.55, 0.9, 0.4), "brick": (0.8, 0.8, 1.0), "gravel": (0.9, 0.9, 1.0)}
 FACE = (
     make_sample.data.chelsea(),
     cv2.ellipse(np.zeros((300, 451), np.uint8), ((240, 150), (300, 280), 0), 255, -1),
@@ -30,7 +30,7 @@ def film(places, *, twin=None, wall=None, backdrop="grass", thing=CUP):
     scene = make_sample.backdrop(backdrop, TINTS.get(backdrop))
     if twin:
         scene = make_sample.paste(scene, CUP, twin, 0.3, 0)[0]
-    bricks = make_sample.backdrop("brick", (0.8, 0.8, 1.0))
+    bricks = make_sample.backdrop("brick", TINTS["brick"])
     frames, masks = [], []
     for place in places:
         frame, mask = make_sample.paste(scene, thing, place, 0.3, 0)
@@ -196,13 +196,13 @@ def test_a_summary_has_every_shot(tmp_path):
 def test_a_summary_takes_guidance_and_without_it_shows_each_shots_subject():
     shots = [
         film([(150, 200)] * 3),
-        film([(300, 180)] * 3, thing=FACE, backdrop="rocket"),
+        film([(300, 180)] * 3, thing=FACE, backdrop="brick"),
         film([(330, 120)] * 3),
         film([(200, 250)] * 3, backdrop="gravel"),
     ]
     frames, masks = [f for shot, _ in shots for f in shot], [shot[0] for _, shot in shots]
     summary = coseg.summarize(frames, count=4, quality="fast")
-    assert overlaps(summary, masks).min() > 0.5
+    assert overlaps(summary, masks).min() > 0.8
     summary = coseg.summarize(frames, count=4, examples={8: masks[2]}, quality="fast")
     assert summary.frames[2] == 8 and summary.present == [True, False, True, True]
 

@@ -94,5 +94,3 @@ class SubjectSettings:
     """SAM must believe this much in the outline round all that moves together..."""
     least_gain: float = 1.25
     """...and it must be so many times larger. A smaller gain is mostly shadow and blur."""
-    sure_shared: float = 0.7
-    """In a summary, a key frame's own subject competes with a shared one that scores less."""

@@ -132,10 +132,9 @@ class SharedOrOwn(ObjectMethod):
 
     def predict(self, learned: SharedObjects, picture: Picture) -> Segmentation:
         found = super().predict(learned, picture)
-        if picture.guidance.given or (found.present and found.score > _SETTINGS.sure_shared):
+        if found.present or picture.guidance.given:
             return found
-        own = self._each.predict(NothingShared(ids=(1,)), picture)
-        return max(found, own, key=lambda each: (each.present, each.score))
+        return self._each.predict(NothingShared(ids=(1,)), picture)
 
 
 def _moving_pieces(mask: Mask, prior: Array | None) -> Mask:
