@@ -30,6 +30,7 @@ BENCHMARKS = {
     "fresh": accuracy.fresh,
     "best": accuracy.best,
     "hints": guidance.hints,
+    "steadiness": guidance.steadiness,
     "ranking": guidance.ranking,
     "products": outlines.products,
     "boxes": outlines.boxes,

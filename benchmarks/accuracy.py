@@ -1,6 +1,5 @@
 """J of the default method: alone, guided, and with its parts taken out."""
 
-import os
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -16,14 +15,28 @@ from benchmarks.fresh import make_groups
 from coseg.objects.settings import QUALITIES
 
 SETS = ("icoseg", "pascal", "coco", "fss1000", "decoys", "lookalikes", "pairs")
+
+
+def _set(**changes):
+    return mock.patch.dict(QUALITIES, balanced=replace(QUALITIES["balanced"], **changes))
+
+
+def _replaced(name, stand_in):
+    return mock.patch(f"coseg.objects.{name}", stand_in)
+
+
 WITHOUT = {
-    "the second look": {"zoom_patches": 0},
-    "the prior for whole objects": {"wholeness": 0},
-    "colour in matches": {"match_colour": 1e-3},
-    "removing position from features": {"position_axes": 0},
-    "completing an object with what adjoins it": {"counterpart": (2, 3)},
-    "telling one very object from a kind": {"constant_colour": (2, 3)},
-    "the colour test for look-alikes": {"look_alike": 0},
+    "nothing": _set(),
+    "the second look": _set(zoom_patches=0),
+    "the prior for whole objects": _set(wholeness=0),
+    "removing position from features": _set(position_axes=0),
+    "matching with most copies": _replaced("discovery.Matcher.rematched", lambda *given: given[2]),
+    "joining what stands out beside it": _set(counterpart=2),
+    "joining what recurs beside it": _set(recurring=2),
+    "telling one very object from a kind": _set(constant_colour=2),
+    "fitting to outlines": _replaced("group.Group.sharpened", lambda *given: given[1]),
+    "the likeness of pieces": _replaced("likeness.Likeness.checked", lambda *given: given[1]),
+    "the colour test for look-alikes": _set(least_signature=2),
 }
 
 
@@ -91,15 +104,10 @@ def strokes(data):
 
 
 def parts(data):
-    """On the first 10 pictures of each odd group."""
+    """On the first 10 pictures of each odd group. COSEG_CACHE_MB=4000 makes it far quicker."""
     names = ("icoseg", "coco", "decoys", "lookalikes", "pairs")
     sets = [[paths[:10] for paths in groups(data / name)[1::2]] for name in names]
-    header("", *names)
-    with tempfile.TemporaryDirectory() as cache:
-        for part, changes in {"": {}, **WITHOUT}.items():
-            with (
-                mock.patch.dict(os.environ, COSEG_CACHE_DIR=cache, COSEG_CACHE_MB="4000"),
-                mock.patch.dict(QUALITIES, balanced=replace(QUALITIES["balanced"], **changes)),
-            ):
-                label = f"Without {part}" if part else "Default"
-                row(label, *(measure(each)[0].mean() for each in sets))
+    header("Without", *names)
+    for part, patch in WITHOUT.items():
+        with patch:
+            row(part, *(measure(each)[0].mean() for each in sets))

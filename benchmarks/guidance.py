@@ -6,6 +6,7 @@ import numpy as np
 import coseg
 from benchmarks.common import groups, header, row, score, truth
 from coseg.core.guidance import BACKGROUND, OBJECT
+from coseg.core.metrics import jaccard
 from coseg.core.resize import bounding_window, box_of
 
 
@@ -19,6 +20,21 @@ def hints(data):
         kinds, own, others = map(np.array, zip(*(t for paths in sets for t in _trials(paths))))
         worse = np.mean(own[kinds == "strokes"] < -1)
         row(half, 100 * np.mean(others < -3), -others.min(), others.mean(), 100 * worse)
+
+
+def steadiness(data):
+    """A correction's mask before and after the object is learned again, on the same pictures."""
+    overlaps = []
+    for paths in (paths[:12] for paths in groups(data / "coco")):
+        model = coseg.learn(paths)
+        for index in range(0, len(paths), 4):
+            strokes = _correction(model.predict(paths[index]).mask, truth(paths[index]))
+            if strokes.any():
+                both = (model, coseg.learn(paths, strokes={index: strokes}))
+                masks = (each.predict(paths[index], strokes=strokes).mask for each in both)
+                overlaps.append(100 * jaccard(*masks))
+    header("Corrections", "Mean overlap", "Least")
+    row(len(overlaps), np.mean(overlaps), min(overlaps))
 
 
 def ranking(data):

@@ -110,7 +110,7 @@ class Settings:
     """The weight of colour beside deep features, in the classifier."""
 
     # Guidance
-    finished_weight: int = 3
+    finished_weight: int = 10
     """A picture with a finished mask counts for so many without."""
     residual_reach: float = 2.5
     """A correction carries to patches that are similar within so many temperatures."""
