@@ -1,7 +1,7 @@
 """From proposals, guidance and earlier picks to a group's numbered objects."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import NamedTuple
 
@@ -28,6 +28,7 @@ class _Candidate:
     hypothesis: Hypothesis
     id: int | None = None
     lessons: Sequence[Lesson] = ()
+    shown: Mapping[str, Classifier] = field(default_factory=dict)
 
 
 class Choice(NamedTuple):
@@ -61,12 +62,14 @@ def choose_objects(
     if guided and (followed := follow_guidance(group, guided, hypotheses, map_)):
         held, lessons = followed
         if taught := list(filter(None, (finished_moments(group, lessons, map_), overflow))):
-            moments = held.moments + total(taught) * group.settings.finished_weight
+            weight = min(group.settings.finished_weight, max(len(group.views) / 2, 1))
+            moments = held.moments + total(taught) * weight
             held = group.solved(moments, held.merit)
         if (place := _place_of(held.patches, candidates)) == len(candidates):
             candidates.append(_Candidate(held))
-        held = replace(held, classifier=corrected(group, held, lessons, map_))
-        candidates[place] = replace(candidates[place], hypothesis=held, lessons=lessons)
+        classifier, shown = corrected(group, held, lessons, map_)
+        held = replace(held, classifier=classifier)
+        candidates[place] = _Candidate(held, candidates[place].id, lessons, shown)
         meant = meant if picked and earlier.is_firm else place
 
     ids = _numbers(group, candidates, earlier.objects)
@@ -90,9 +93,8 @@ def _model(group: Group, id_: int, candidate: _Candidate) -> ObjectModel:
                 )
     signature = ColourSignature.learn(views, scores, rejected, group.settings)
     absent = float(np.float32(np.mean([peak_of(s) < LEAST_PEAK for s in scores])))
-    return ObjectModel(
-        id_, classifier, signature, Likeness.learn(views, scores, group.settings), absent=absent
-    )
+    likeness = Likeness.learn(views, scores, group.settings)
+    return ObjectModel(id_, classifier, signature, likeness, absent=absent, shown=candidate.shown)
 
 
 def _place_of(patches: Mask, candidates: Sequence[_Candidate]) -> int:

@@ -100,7 +100,8 @@ class ObjectMethod:
             return find_in_tiles(learned.model, picture, self.looks, self.constants)
         is_alone = bool(learned.lone) and picture.pixel_digest in learned.lone
         looks = looks or self.looks(picture)
-        return find(learned.model, picture, looks, self.constants, is_alone=is_alone)
+        model = learned.model.as_shown_on(picture)
+        return find(model, picture, looks, self.constants, is_alone=is_alone)
 
     def looks(self, picture: Picture) -> Looks:
         return Looks(picture, self.view(picture), self.backbone, self.outliner, self.constants)

@@ -1,6 +1,7 @@
 """What is learned from a group: small enough to save, and free of the pictures themselves."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from coseg.core.arrays import Array, sigmoid
 from coseg.core.colour import BINS
 from coseg.core.errors import UsageError
 from coseg.core.method import Landmark, Learned
+from coseg.core.picture import Picture
 from coseg.objects.likeness import Likeness
 from coseg.objects.lookalikes import ColourSignature
 from coseg.objects.settings import FULL_PEAK, LEAST_PEAK, SHARPNESS, Settings
@@ -40,6 +42,14 @@ class ObjectModel:
     scale: Scale = field(default_factory=Scale)
     absent: float = 0.5
     """The share of the group's pictures in which it was not found."""
+    shown: Mapping[str, Classifier] = field(default_factory=dict)
+    """For each stroked picture, the classifier without what that picture's strokes taught."""
+
+    def as_shown_on(self, picture: Picture) -> "ObjectModel":
+        """Strokes mend the mask that they were drawn on. Learning from them must not change it."""
+        is_stroked = self.shown and picture.guidance.strokes is not None
+        own = self.shown.get(picture.pixel_digest) if is_stroked else None
+        return replace(self, classifier=own) if own else self
 
     def scores(self, view: View, settings: Settings) -> Array:
         """The classifier's, lowered on pieces that are less alike than the group's copies were."""

@@ -111,7 +111,7 @@ class Settings:
 
     # Guidance
     finished_weight: int = 10
-    """A picture with a finished mask counts for so many without."""
+    """A picture with a finished mask counts for so many without, or at most for half of them."""
     residual_reach: float = 2.5
     """A correction carries to patches that are similar within so many temperatures."""
     margin_of_error: float = 0.3

@@ -45,24 +45,39 @@ def follow_guidance(
     return held, lessons
 
 
-def corrected(group: Group, held: Hypothesis, lessons: Sequence[Lesson], map_: Map) -> Classifier:
-    """The classifier plus a fit to its errors, which a Gaussian process carries to like patches."""
+def corrected(
+    group: Group, held: Hypothesis, lessons: Sequence[Lesson], map_: Map
+) -> tuple[Classifier, dict[str, Classifier]]:
+    """The classifier plus a fit to its errors, which a Gaussian process carries to like patches.
+
+    Also gives it without each stroked picture's own part, by the digest of that picture's pixels.
+    """
     settings, classifier = group.settings, held.classifier
     errors = [each.errors(classifier.scores(each.view), settings) for each in lessons]
     if not any(each.any() for each in errors):
-        return classifier
+        return classifier, {}
     supports = np.concatenate([each.view.deep[each.known] for each in lessons])
     values = np.concatenate([error[each.known] for each, error in zip(lessons, errors)])
+    owners = np.repeat(np.eye(len(lessons), dtype="f4"), [each.known.sum() for each in lessons], 0)
     step = len(values) // _MOST_SUPPORTS + 1
-    supports, values = supports[::step].copy(), values[::step]
+    supports, values, owners = supports[::step].copy(), values[::step], owners[::step]
     reach = np.float32(settings.residual_reach * np.mean([v.temperature for v in group.views]))
-    weights = regress(np.exp((supports @ supports.T - 1) / reach), values)
+    weights = owners * regress(np.exp((supports @ supports.T - 1) / reach), values)[:, None]
 
     def carried(view: View) -> Array:
-        return (np.exp((view.deep @ supports.T - 1) / reach) @ weights) @ rows_of(view, settings)
+        return (np.exp((view.deep @ supports.T - 1) / reach) @ weights).T @ rows_of(view, settings)
 
-    own = [error @ rows_of(each.view, settings) for each, error in zip(lessons, errors)]
-    sums = np.sum([*map_(carried, group.views), *own], axis=0)
+    own = np.array([error @ rows_of(each.view, settings) for each, error in zip(lessons, errors)])
+    parts = sum(map_(carried, group.views), own)
     patches = sum(map(len, group.views)) + sum(each.known.sum() for each in lessons)
-    change = held.moments.aimed(sums * held.moments.mass / patches).solve(settings)
-    return Classifier(classifier.weights + change.weights, classifier.bias + change.bias)
+
+    def moved(sums: Array) -> Classifier:
+        change = held.moments.aimed(sums * held.moments.mass / patches).solve(settings)
+        return Classifier(classifier.weights + change.weights, classifier.bias + change.bias)
+
+    shown = {
+        each.view.picture.pixel_digest: moved(parts.sum(0) - part)
+        for each, part in zip(lessons, parts)
+        if each.view.picture.guidance.strokes is not None
+    }
+    return moved(parts.sum(0)), shown
