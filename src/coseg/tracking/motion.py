@@ -5,7 +5,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from coseg.core.arrays import Array, Mask, Rgb, Shape
+from coseg.core.arrays import Array, Rgb, Shape
 from coseg.core.resize import resize, scaled_shape
 
 _LEAST_SIDE = 32  # The flow's pyramid needs this much.
@@ -30,9 +30,6 @@ class Motion:
     def carry(self, values: Array) -> Array:
         """Values on the old frame's grid, at any resolution, moved to their new places."""
         return self._pull(values)
-
-    def carry_mask(self, mask: Mask) -> Mask:
-        return self._pull(mask.view(np.uint8) * np.uint8(255)) > 127
 
     def independent(self, shape: Shape) -> Array:
         """The speed that the camera's own movement leaves unexplained, in frame diagonals.
