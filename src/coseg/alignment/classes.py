@@ -47,13 +47,15 @@ class ClassModel:
     def place(self, eye: Eye, subject: Subject, hint: Array | None = None) -> Placement:
         """`hint` is a rough pose, if one is known."""
         start = self.roughly(eye, subject).pose if hint is None else hint
-        found = self._look_again(eye, subject, start)
-        if not found.fits:  # It may be the one picture that lies on its side.
-            turned = self.best(subject, eye.glance(subject, _QUARTERS - angle_of(self.frame)))
-            if self.merit(subject, turned) > self.merit(subject, found.glimpse) - _ROUGHNESS:
-                other = self._look_again(eye, subject, turned.pose)
-                found = max(found, other, key=lambda each: self.merit(subject, each.glimpse))
-        return found
+        return self._look_again(eye, subject, start)
+
+    def set_upright(self, eye: Eye, subject: Subject, misfit: Placement) -> Placement:
+        """The better placement, if this is the one picture that lies on its side."""
+        turned = self.best(subject, eye.glance(subject, _QUARTERS - angle_of(self.frame)))
+        if self.merit(subject, turned) < self.merit(subject, misfit.glimpse) - _ROUGHNESS:
+            return misfit
+        other = self._look_again(eye, subject, turned.pose)
+        return max(misfit, other, key=lambda each: self.merit(subject, each.glimpse))
 
     def roughly(self, eye: Eye, subject: Subject) -> Glimpse:
         if not self.is_any_way_up:

@@ -46,7 +46,10 @@ def find_copies(
         if not waiting or (not each and waiting[0].sum() < SETTINGS.lesser * largest):
             break
         subject = draft.subject(waiting.pop(0))
-        placed = model.place(eye, subject, hint if subject.mask is draft.meant[0] else None)
+        is_main = subject.mask is draft.meant[0]
+        placed = model.place(eye, subject, hint if is_main else None)
+        if not placed.fits and (is_main or each):
+            placed = model.set_upright(eye, subject, placed)
         if others := neighbours(eye, model, subject, placed):
             parts = [subject.mask & ~np.any(others, axis=0), *others]
             first, *rest = meant = parts if each else draft.singled_out(parts)

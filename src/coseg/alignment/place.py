@@ -14,7 +14,7 @@ from coseg.alignment.instances import find_copies, parted, with_poses
 from coseg.alignment.model import CommonPose
 from coseg.alignment.settings import SETTINGS
 from coseg.alignment.stretch import Stretcher
-from coseg.alignment.touching import is_cut_off
+from coseg.alignment.touching import firmness, is_cut_off
 from coseg.alignment.upright import Upright
 from coseg.core.arrays import Array, Mask
 from coseg.core.metrics import jaccard
@@ -92,15 +92,15 @@ class Placer:
         if draft.picture.guidance.given:
             return draft.plain
         expected = np.max([project(shape, pose, own[0].shape, 0) for pose in poses], axis=0)
-        prior = SETTINGS.shape_weight * (expected - 0.5)
+        firm = firmness(shape)
+        prior = SETTINGS.shape_weight * firm * (expected - 0.5)
         reach = SETTINGS.slack * radius_of(poses[0])
         near = grown(np.any(own, axis=0), reach / 2)
         for mask in others:
             if expected[mask].mean() < 0.25:  # Otherwise it is a part that the draft cut off.
-                is_sliver = is_cut_off(mask) and mask.sum() < SETTINGS.lesser * own[0].sum()
-                prior[grown(mask, reach) & ~near] = SETTINGS.ruled_out * (
-                    is_sliver and not self.each
-                )
+                is_lesser = not self.each and mask.sum() < SETTINGS.lesser * own[0].sum()
+                goes = firm == 1 and is_lesser and is_cut_off(mask)
+                prior[grown(mask, reach) & ~near] = SETTINGS.ruled_out if goes else 0
         return found if (found := draft.cut(prior)).present else draft.plain
 
     def _turned(self, draft: Draft, family: ClassModel, upright: CommonPose) -> Segmentation:
@@ -111,12 +111,7 @@ class Placer:
             answers = ((view, inner.place(view.picture)) for view in views)
             return (answer for answer in answers if answer[1].transform is not None)
 
-        pieces = draft.pieces if self.each else draft.meant[: SETTINGS.candidates]
-        views = (
-            Upright.of(s, family, family.roughly(self.eye, s).pose)
-            for s in map(draft.subject, pieces)
-        )
-        answers = [*islice(placed(views), None if self.each else 1)]
+        answers = [*islice(placed(self._views(draft, family)), None if self.each else 1)]
         if not (answers := answers or [*islice(placed(self._whole_views(draft, family)), 1)]):
             return draft.plain
 
@@ -125,9 +120,8 @@ class Placer:
         mask, shown = np.zeros(shape, bool), np.zeros(shape, bool)
         for view, second in answers:
             own = next(each for each in second.instances if each.transform is not None)
-            if (copy := view.put_back(own.mask, shape)).any() and not any(
-                jaccard(copy, c) > 0.5 for c in copies
-            ):
+            copy = view.put_back(own.mask, shape)
+            if copy.any() and all(jaccard(copy, other) < 0.5 for other in copies):
                 copies.append(copy)
                 poses.append(view.matrix @ second.transform)
             mask |= view.put_back(second.mask, shape)
@@ -139,6 +133,14 @@ class Placer:
                 mask |= piece
         found = finish(draft.picture, Outline(answers[0][1].score, mask))
         return with_poses(parted(found, copies), copies, poses)
+
+    def _views(self, draft: Draft, family: ClassModel) -> Iterator[Upright]:
+        """Of the pieces that are wanted, the likeliest first."""
+        large = (p for p in draft.meant if p.sum() >= SETTINGS.lesser * draft.meant[0].sum())
+        pieces = draft.pieces if self.each else islice(large, SETTINGS.candidates)
+        seen = [(s, family.roughly(self.eye, s)) for s in map(draft.subject, pieces)]
+        for subject, glimpse in sorted(seen, key=lambda pair: -pair[1].fit(family.features)):
+            yield Upright.of(subject, family, glimpse.pose)
 
     def _whole_views(self, draft: Draft, family: ClassModel) -> Iterator[Upright]:
         """The object may be missed or mistaken at its own angle, and show at another."""

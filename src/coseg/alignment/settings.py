@@ -58,6 +58,9 @@ class Settings:
     draft_pixels: int = 100_000
     shape_weight: float = 0.6
     """The range of scores that the shape adds. Twice this cuts off what an odd copy really has."""
+    firm: tuple[float, float] = (0.76, 0.84)
+    """It counts in full, or not at all, if the group's masks agree so much with their mean. Cars
+    reach 0.87. With aeroplanes in flight, at 0.78, it would take off their wings."""
     ruled_out: float = -2.0
     """What it adds on a lesser copy, which is enough against any score."""
     shape_side: int = 64
@@ -86,9 +89,7 @@ class Settings:
     """...if it matches most of the template this much as well as the instance does."""
     contact: float = 0.8
     """Less shows of a copy that the picture's edge cuts off. It touches along less than this share
-    of the instance's size..."""
-    firm: float = 0.83
-    """...and is told from a limb only if the group's masks agree this much with their mean."""
+    of the instance's size. It is told from a limb only where the shape is fully firm."""
 
     # Carrying points
     carry_grid: int = 28

@@ -45,8 +45,13 @@ def neighbours(eye: Eye, model: ClassModel, subject: Subject, placed: Placement)
         contact = np.count_nonzero(part & grown(main, 1)) / main.sum() ** 0.5
         return placed.fits and is_firm and is_cut_off(part) and contact < SETTINGS.contact
 
-    is_firm = np.square(model.shape).sum() > SETTINGS.firm * model.shape.sum()
+    is_firm = firmness(model.shape) == 1
     return [part for part in parts[1:] if is_whole(part) or is_sliver(part)]
+
+
+def firmness(shape: Array) -> float:
+    """From 0, for a class whose outlines vary freely, to 1 for one that has a shape of its own."""
+    return float(np.interp(np.square(shape).sum() / (shape.sum() + 1e-9), SETTINGS.firm, (0, 1)))
 
 
 def is_cut_off(mask: Mask) -> bool:
