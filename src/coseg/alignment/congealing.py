@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from coseg.alignment.classes import ClassModel
-from coseg.alignment.glimpse import Eye, Glimpse, Subject, with_flips
+from coseg.alignment.glimpse import Eye, Glimpse, Subject, cells, with_flips
 from coseg.alignment.settings import SETTINGS
 from coseg.alignment.stretch import Stretcher
 from coseg.core import poses as frames
@@ -32,8 +32,10 @@ def learn_class(
     starts = [each[number] for each, number in zip(sides, agreed(sides))]
     cost = SETTINGS.turned_cost if were_turned else SETTINGS.turn_cost
     group = Group(subjects, rough, starts, cost, map_)
-    if were_turned:  # A tilt that is left over would pass for the way that they face.
-        group.move(_levelled(group.shape([each.pose for each in group.glimpses])))
+    # A tilt or an offset that is left over would pass for the way that they face.
+    shape = group.shape([each.pose for each in group.glimpses])
+    across = np.average(cells(len(shape)).real, weights=shape.ravel() + 1e-9)
+    group.move(frames.similarity(across, 0, 1) @ (_levelled(shape) if were_turned else np.eye(3)))
 
     def both_sides(subject: Subject, glimpse: Glimpse) -> list[Glimpse]:
         pose = glimpse.pose @ frames.MIRROR if frames.is_mirrored(glimpse.pose) else glimpse.pose

@@ -93,7 +93,7 @@ class Placer:
             return draft.plain
         expected = np.max([project(shape, pose, own[0].shape, 0) for pose in poses], axis=0)
         firm = firmness(shape)
-        prior = SETTINGS.shape_weight * firm * (expected - 0.5)
+        prior = SETTINGS.shape_weight * firm * np.minimum(expected - 0.5, 0)
         reach = SETTINGS.slack * radius_of(poses[0])
         near = grown(np.any(own, axis=0), reach / 2)
         for mask in others:

@@ -39,9 +39,9 @@ class Settings:
     """The same for pictures that were turned upright, where that may have gone wrong."""
     flip_cost: float = 0.1
     """Among objects at any angle, one that a half turn puts right is not mirrored instead."""
-    handed: float = 0.2
+    handed: float = 0.23
     """Nothing is mirrored unless a quarter of the group leans this far (a cosine) to one side.
-    Bottles reach 0.12, motorbikes 0.33 and aeroplanes 0.55."""
+    Bottles reach 0.17, motorbikes 0.31 and cars 0.5."""
     least_lean: tuple[float, float] = (0.08, 0.45)
     """An instance is mirrored if it leans the other way by the second less the group's lean, and
     by the first if all the others face one way."""
@@ -57,7 +57,8 @@ class Settings:
     # Shape
     draft_pixels: int = 100_000
     shape_weight: float = 0.6
-    """The range of scores that the shape adds. Twice this cuts off what an odd copy really has."""
+    """Half of this comes off the scores where the group never has the object. Nothing is added
+    where it always does, since that would bring in the shadows that the drafts share."""
     firm: tuple[float, float] = (0.76, 0.84)
     """It counts in full, or not at all, if the group's masks agree so much with their mean. Cars
     reach 0.87. With aeroplanes in flight, at 0.78, it would take off their wings."""
