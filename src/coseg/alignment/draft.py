@@ -21,6 +21,8 @@ from coseg.outlines.colour import ColourOutliner
 from coseg.outlines.finish import finish
 from coseg.outlines.settings import OutlineSettings
 
+_CENTRE = 0.05
+
 
 class Draft:
     """Poses are found on a quick outline, so that the dear one is made only once."""
@@ -55,9 +57,13 @@ class Draft:
         """Those that a key point, a click or a stroke means, or else all."""
         key, strokes = self.overview.pose, self.picture.guidance.strokes
         if key is not None:
-            window = covered(key, self.overview.shape)
-            inside = [np.count_nonzero(piece & window) for piece in pieces]
-            return [pieces[np.argmax(inside)]] if any(inside) else pieces
+            # The piece under the key point, or else those that fill its window about equally.
+            for reach in (_CENTRE, 1):
+                window = covered(key, self.overview.shape, reach)
+                inside = [np.count_nonzero(piece & window) for piece in pieces]
+                if any(inside):
+                    return [p for p, n in zip(pieces, inside) if n > SETTINGS.lesser * max(inside)]
+            return pieces
         if strokes is None:
             return pieces
         marked = touched(strokes == OBJECT, self.overview.shape)
