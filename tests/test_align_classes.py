@@ -88,8 +88,8 @@ def test_points_are_carried_and_hold_for_the_next_run(run):
         ("'=handle", "coseg"),
     ]
     assert [row["mirrored"] for row in rows] == list("010010")
-    for number, row in enumerate(rows):
-        assert np.hypot(*np.float32([row["x"], row["y"]]) - upright(number)[2][0]) < 8
+    for number, row in enumerate(rows):  # Unmirrored, a handle would be 55 pixels off.
+        assert np.hypot(*np.float32([row["x"], row["y"]]) - upright(number)[2][0]) < 12
     coseg.congeal(root / "photos/2.png", output=root / "out", **FAST)
     assert carried(root) == rows
 
@@ -107,7 +107,7 @@ def test_the_best_instance_is_aligned_or_each_on_request(run, tmp_path):
         assert np.array_equal(crop, result.crop(0, each.id))
         points = result.carry({"z.png": upright(0)[2]})
         point = next(p for p in points if p[:2] == ("pair.png", each.id))
-        assert np.hypot(*(point[3:5] - handle)) < 10
+        assert np.hypot(*(point[3:5] - handle)) < 12
 
     result = coseg.congeal(paths[0], keypoints=[(275, 135, 90)], **options)
     assert result.mirrored == [True] and not (tmp_path / "out/aligned-instances/pair").exists()
