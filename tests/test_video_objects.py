@@ -75,6 +75,7 @@ def test_right_guidance_leaves_the_frames_before_it_alone(crossing):
     before = track(frames, examples={0: labels[0]})
     after = track(frames, examples={0: labels[0], 11: labels[11] > 0}, box={2: box(labels[2] == 1)})
     assert np.array_equal(after.masks[1], before.masks[1])
+    assert max(each.confidence for each in after.segmentations[2].instances) < 1  # No new anchor.
     assert np.array_equal(after.masks[11], labels[11] > 0)
     assert worst(after, labels) > worst(before, labels) - 0.02
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import count, takewhile
 
 from coseg.core.guidance import Guidance
+from coseg.core.picture import Picture
 from coseg.core.resize import window_of
 from coseg.core.segmentation import Instance
 from coseg.tracking import boxes
@@ -41,6 +42,10 @@ class Correction:
         for id_ in said.keys() & places.keys():
             if (new := said[id_]) and self._differs(new):
                 said[id_] = self._as_remembered(new)
+            elif new and not new.given and (old := instance_of(tracked.found, id_)):
+                # It only confirms the track. As an anchor, that mask would make its flaws last.
+                is_mended = tracked.picture.guidance.strokes is not None and overlap(new, old) < 1
+                said[id_] = new if is_mended else replace(new, confidence=old.confidence)
         found = changed(tracked.found, said)
         earlier = self._mended([i for i in found.instances if i.id in said and self._differs(i)])
         for gone in tracked.found.instances:
@@ -113,7 +118,7 @@ class Correction:
                     continue
                 tracks[id_][step.number] = new
                 is_agreed = old and overlap(old, new) > self._settings.agreed
-                if is_agreed or is_finished or is_settled(old):
+                if is_agreed or is_finished or (old and self._is_guided(old, step.picture)):
                     going.remove(id_)
             if not going:
                 break
@@ -141,6 +146,16 @@ class Correction:
         origin = replace(self._tracked, found=with_only(self._tracked.found, instances))
         steps = self._sweep().run(origin, self._back, [origin], {}) if instances else ()
         return takewhile(lambda step: step.number in self._history.answers, steps)
+
+    def _is_guided(self, instance: Instance, picture: Picture) -> bool:
+        """Whether a frame's guidance drew it, or confirmed it."""
+        strokes = picture.guidance.strokes
+        fits = (boxes.box_overlap(box, instance.box) for box in boxes_of(picture))
+        return (
+            is_settled(instance)
+            or max(fits, default=0) > self._settings.fits
+            or (strokes is not None and bool(strokes[instance.window][instance.crop].any()))
+        )
 
     def _differs(self, new: Instance) -> bool:
         return overlap(new, instance_of(self._tracked.found, new.id)) < self._settings.agreed
