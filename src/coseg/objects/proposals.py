@@ -62,13 +62,15 @@ def _standing_out(group: Group) -> list[Hypothesis]:
     """In a lone picture: the region that is most apart, draws attention and is not the surround."""
     (view,), (regions,) = group.views, group.regions
     rim = np.pad(np.zeros(np.subtract(view.shape, 2)), 1, constant_values=1).ravel()
-    attention, edge = (
-        regions.members @ (regions.per_word(each) * regions.sizes) / each.sum()
-        for each in (view.attention, rim)
+    columns = np.arange(len(view)) % view.shape[1]
+    attention, edge, left, right = (
+        (regions.members @ (regions.per_word(each) * regions.sizes) / each.sum()).clip(0, 1)
+        for each in (view.attention, rim, columns == 0, columns == columns.max())
     )
     # A line of text can draw more attention than the subject, so the outline counts for most.
-    merits = regions.isolation**4 * np.sqrt(attention) * (1 - edge)
-    belief = regions.blend(merits, group.settings.softness)
+    # What runs from one side to the other is sky or ground.
+    merits = regions.isolation**4 * (1 - edge) * np.sqrt(attention * (1 - np.minimum(left, right)))
+    belief = regions.blend(merits / max(merits.max(), 1e-9), group.settings.softness)
     return [group.fit([Labels(belief, np.ones_like(belief))], 1.0)]
 
 

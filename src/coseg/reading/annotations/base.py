@@ -48,6 +48,8 @@ class Sheet:
         points = np.array(numbers, float)
         if points.size % 2:
             raise ValueError("a shape has an odd number of coordinates")
+        if not np.isfinite(points).all():
+            raise ValueError("a shape has a coordinate that is not a number")
         points, size = points.reshape(-1, 2) * scale, np.array(self.shape[::-1])
         if not ((-size <= points) & (points <= 2 * size)).all():
             raise ValueError(f"a shape lies far off the picture, which is {size[0]}x{size[1]}")
