@@ -19,8 +19,12 @@ def whole_object(look: Look, scores: Array, guidance: Guidance, settings: Settin
         look.prepared.outline(Sighting(each, each, features, is_alone=True), guidance)
         for each in (scores, np.maximum(scores, side))
     )
-    is_as_good = wide.quality is not None and wide.belief > narrow.belief - settings.softness
-    return wide if is_as_good and wide.mask.sum() > narrow.mask.sum() else None
+    if wide.quality is None or wide.mask.sum() <= narrow.mask.sum():
+        return None
+    # To more than double the object, SAM must also agree with the other evidence.
+    is_modest = wide.mask.sum() < 2 * narrow.mask.sum() and narrow.quality is not None
+    gain = wide.quality - (narrow.quality or 0) if is_modest else wide.belief - narrow.belief
+    return wide if gain > -settings.softness else None
 
 
 def _their_side(features: Array, seeds: Mask, settings: Settings) -> Array:
