@@ -17,6 +17,7 @@ from coseg.objects.method import ObjectMethod
 from coseg.objects.settings import Settings
 from coseg.objects.tiles import Scale
 from coseg.outlines.colour import ColourOutliner
+from coseg.workspace.object_arrays import from_arrays, to_arrays
 
 SHAPE = (192, 256)
 TOY, BALL, COUSIN = (230, 40, 40), (40, 40, 230), (230, 40, 140)
@@ -261,7 +262,11 @@ def test_a_stroked_picture_keeps_the_mask_that_was_shown(method, toys_and_balls)
         method.predict(learn(method, guided(toys_and_balls, *hints)), stroked).mask
         for hints in ((), (stroked.guidance,))
     )
-    assert jaccard(shown, later) > 0.99 and jaccard(shown, toy) > 0.85
+    assert np.array_equal(shown, later) and jaccard(shown, toy) > 0.85
+    learned = learn(method, guided(toys_and_balls, stroked.guidance))
+    stored = from_arrays(*to_arrays(learned)).model.as_shown_on(stroked).classifier
+    assert np.array_equal(stored.weights, learned.model.as_shown_on(stroked).classifier.weights)
+    assert not np.array_equal(stored.weights, learned.model.classifier.weights)
 
 
 @pytest.mark.parametrize(("balls", "rivals"), [(6, (2,)), (3, ())])

@@ -58,7 +58,7 @@ SAM2 = Release(
     weights_sha256="48c14467e5cf9e51870511feb72c89688e82dd74523142c0538b663e193ac2a7",
     megabytes=156,
     subfolder="sam2",
-    alternative="`quality='fast'` does not need this model.",
+    alternative="Except for tracking, `quality='fast'` does not need this model.",
 )
 
 

@@ -20,6 +20,7 @@ from coseg.networks.network import Network
 from coseg.networks.prepared import GRAPH_VERSION, read_graphs, write_graphs
 from coseg.networks.runtime import CPU, find_provider, short_name
 from coseg.networks.sam import Sam
+from coseg.networks.sam_memory import SamMemory
 
 Loaded = TypeVar("Loaded", bound=Network)
 Weights = Mapping[str, Array]
@@ -50,6 +51,12 @@ def _build_sam(weights: Weights, config: Config, int8: bool) -> dict[str, bytes]
     return build_encoder(weights, config, int8=int8) | build_decoder(weights, config, int8=int8)
 
 
+def _build_memory(weights: Weights, config: Config, int8: bool) -> dict[str, bytes]:
+    from coseg.networks.sam_memory_graph import build_memory
+
+    return build_memory(weights, config, int8=int8)
+
+
 _BACKBONE = _Kind(
     name="dinov2",
     description="a small, base or large DINOv2 model",
@@ -65,6 +72,14 @@ _SAM = _Kind(
     release=SAM2,
     build=_build_sam,
     start=Sam,
+)
+_MEMORY = _Kind(
+    name="sam2-memory",
+    description="a SAM 2.1 video model",
+    notice="Preparing the tracking model. This happens once.",
+    release=SAM2,
+    build=_build_memory,
+    start=SamMemory,
 )
 _LOADING = threading.Lock()
 _loaded: dict[str, tuple[object, Any]] = {}
@@ -83,6 +98,13 @@ def load_sam(folder: Path | None, device: str, progress: Progress | None = None)
     if folder is not None and folder.is_dir() and not (folder / SAM2.subfolder).exists():
         return None
     return _shared(_SAM, folder, device, progress, _required_sam)
+
+
+def load_sam_memory(
+    folder: Path | None, device: str, progress: Progress | None = None
+) -> SamMemory:
+    """From the same files as `load_sam`."""
+    return _shared(_MEMORY, folder, device, progress, load_sam_memory)
 
 
 def _required_sam(folder: Path | None, device: str) -> Sam:

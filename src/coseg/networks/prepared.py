@@ -10,7 +10,9 @@ from coseg.networks.cache import cache_folder
 
 GRAPH_VERSION = 2
 """Raise it when any graph changes. That retires cached graphs and features alike."""
-_OURS = re.compile(r"(?:dinov2-|sam2-)?[0-9a-f-]{16,}-(?:int8|float)-v(\d+)\.(?:onnx|zip)")
+_OURS = re.compile(
+    r"(?:dinov2-|sam2-(?:memory-)?)?[0-9a-f-]{16,}-(?:int8|float)-v(\d+)\.(?:onnx|zip)"
+)
 
 
 def read_graphs(name: str) -> dict[str, bytes]:

@@ -24,7 +24,15 @@ class View:
         self, picture: Picture, backbone: Backbone, count: int, settings: Settings
     ) -> None:
         self._settings = settings
-        self._show(picture, backbone.describe(picture.rgb, count))
+        patches = backbone.describe(picture.rgb, count)
+        if settings.is_mirrored:
+            mirror = backbone.describe(picture.rgb[:, ::-1], count)
+            patches = Patches(
+                unit(patches.features + mirror.features[:, ::-1]),
+                (patches.attention + mirror.attention[:, ::-1]) / 2,
+                patches.summary,
+            )
+        self._show(picture, patches)
 
     def _show(self, picture: Picture, patches: Patches) -> None:
         self.picture = picture

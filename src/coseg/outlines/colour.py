@@ -44,16 +44,15 @@ class ColourCut:
     def outline(self, sighting: Sighting, guidance: Guidance) -> Cut:
         return Cut(self.cut(sighting.scores, guidance), probability(sighting.scores))
 
-    def cut(self, scores: Array, guidance: Guidance, bias: Array | None = None) -> Mask:
+    def cut(self, scores: Array, guidance: Guidance) -> Mask:
         rough = Rough(scores, guidance, self._lab.shape, self._settings)
         if rough.is_trivial:
             return rough.mask
-        prior = rough.prior if bias is None else rough.prior + bias
         colours = LocalColours(self._lab, rough.depth > -2, scores.shape, self._settings)
         mask, inside = rough.mask, self._likely_inside(rough)
         for spill in self._settings.spill:
             evidence = colours.evidence(inside, ~mask, spill)
-            mask = self._cut.solve(guidance.constrain(-prior - evidence))
+            mask = self._cut.solve(guidance.constrain(-rough.prior - evidence))
             if not mask.any():
                 return rough.mask
             inside = mask

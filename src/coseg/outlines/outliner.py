@@ -51,11 +51,8 @@ class Cut:
 class PreparedCut(Protocol):
     """One picture, ready to be cut any number of times. Earlier cuts never change an answer."""
 
-    def cut(self, scores: Array, guidance: Guidance, bias: Array | None = None) -> Mask:
-        """The object's pixels, given a (rows, columns) grid of scores that is positive on it.
-
-        `bias` is any other evidence for each pixel, in log odds.
-        """
+    def cut(self, scores: Array, guidance: Guidance) -> Mask:
+        """The object's pixels, given a (rows, columns) grid of scores that is positive on it."""
 
     def outline(self, sighting: Sighting, guidance: Guidance) -> Cut:
         """The same from all that the outliner can use, and how far to believe it."""

@@ -16,7 +16,7 @@ from coseg.core.progress import Progress
 from coseg.core.segmentation import Segmentation
 from coseg.core.workers import Map, map_ahead
 from coseg.networks.hub import DINOV2
-from coseg.networks.loading_memory import load_sam_memory
+from coseg.networks.loading import load_sam_memory
 from coseg.objects.method import ObjectMethod
 from coseg.outlines.fused import SamOutliner
 from coseg.papers.rother2006.settings import HistogramSettings

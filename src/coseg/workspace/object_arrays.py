@@ -128,8 +128,25 @@ def _object_arrays(learned: SharedObjects) -> Arrays:
         "scales": [astuple(each.scale) for each in learned.objects],
         "absences": [each.absent for each in learned.objects],
     }
-    lone = {"lone": np.frombuffer(" ".join(learned.lone).encode(), np.uint8)}
-    return {name: np.array(values, np.float32) for name, values in rows.items()} | lone
+    shown = [(each.id, *pair) for each in learned.objects for pair in each.shown.items()]
+    rows["shown"] = [np.append(own.weights, [own.bias, id_]) for id_, _, own in shown]
+    digests = {"lone": learned.lone, "stroked": [key for _, key, _ in shown]}
+    return {name: np.array(values, np.float32) for name, values in rows.items()} | {
+        name: np.frombuffer(" ".join(keys).encode(), np.uint8) for name, keys in digests.items()
+    }
+
+
+def _digests(arrays: Arrays, name: str) -> tuple[str, ...]:
+    return tuple(bytes(arrays.get(name, b"")).decode().split())
+
+
+def _shown(arrays: Arrays, id_: int, length: int) -> dict[str, Classifier]:
+    pairs = zip(_digests(arrays, "stroked"), arrays.get("shown", ()), strict=True)
+    return {
+        key: Classifier(row[:-2].astype(np.float32).reshape(length), float(row[-2]))
+        for key, row in pairs
+        if row[-1] == id_
+    }
 
 
 def _objects(
@@ -155,12 +172,13 @@ def _objects(
             else Likeness.unknown(weights.size - BINS),
             Scale(*scale.reshape(2).tolist()),
             float(absent),
+            _shown(arrays, id_, weights.size),
         )
         for id_, weights, bias, signature, kinship, prototype, usual, scale, absent in zip(
             ids, *columns, strict=True
         )
     )
-    lone = tuple(bytes(arrays.get("lone", b"")).decode().split())
+    lone = _digests(arrays, "lone")
     return SharedObjects(backbone=backbone, ids=ids, chosen=chosen, objects=objects, lone=lone)
 
 

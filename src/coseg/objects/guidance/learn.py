@@ -73,7 +73,8 @@ def corrected(
 
     def moved(sums: Array) -> Classifier:
         change = held.moments.aimed(sums * held.moments.mass / patches).solve(settings)
-        return Classifier(classifier.weights + change.weights, classifier.bias + change.bias)
+        bias = float(np.float32(classifier.bias + change.bias))  # As it will be stored.
+        return Classifier(classifier.weights + change.weights, bias)
 
     shown = {
         each.view.picture.pixel_digest: moved(parts.sum(0) - part)
