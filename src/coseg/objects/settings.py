@@ -47,8 +47,6 @@ class Settings:
     """A tile's patches are at least this wide. Smaller pictures have no more to show."""
     words: int = 40
     """Groups of similar patches, which are the smallest regions."""
-    is_mirrored: bool = False
-    """Whether each look is averaged with one at the mirror image, which halves its noise."""
     sample: int = 64
     """Objects are discovered in so many pictures, at 4 MB each. All others add to their fit."""
 
@@ -145,12 +143,5 @@ class Settings:
 QUALITIES = {
     "fast": Settings(patches=320, zoom_patches=400, cut_pixels=150_000, sample=32),
     "balanced": Settings(),
-    "best": Settings(
-        patches=1300,
-        zoom_patches=1800,
-        zoom_gain=6,
-        cut_pixels=600_000,
-        sample=128,
-        is_mirrored=True,
-    ),
+    "best": Settings(patches=1300, zoom_patches=1800, zoom_gain=6, cut_pixels=600_000, sample=128),
 }

@@ -24,15 +24,7 @@ class View:
         self, picture: Picture, backbone: Backbone, count: int, settings: Settings
     ) -> None:
         self._settings = settings
-        patches = backbone.describe(picture.rgb, count)
-        if settings.is_mirrored:
-            mirror = backbone.describe(picture.rgb[:, ::-1], count)
-            patches = Patches(
-                unit(patches.features + mirror.features[:, ::-1]),
-                (patches.attention + mirror.attention[:, ::-1]) / 2,
-                patches.summary,
-            )
-        self._show(picture, patches)
+        self._show(picture, backbone.describe(picture.rgb, count))
 
     def _show(self, picture: Picture, patches: Patches) -> None:
         self.picture = picture
