@@ -49,6 +49,7 @@ class Tab:
         )
 
     def settle(self):
+        self.saved()  # Or the status would be that from before the last action.
         self.until("document.querySelector('#status').textContent == 'Up to date'")
         self.saved()
 
@@ -204,6 +205,7 @@ def test_what_is_shown_stays_and_marks_go_whole(browser, photos):
         tab.show("a.png")
         expect(tab["#verdict"]).to_have_text("✓ Accepted")
         tab.press("x")
+        before = tab.found(0).mask
         x, y = map(round, middle(before))
         tab.drag((x, y))
         rows, columns = np.nonzero(tab.found(0).mask != before)

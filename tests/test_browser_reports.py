@@ -73,9 +73,10 @@ def test_real_doubt_gives_the_whole_command(browser, photos, monkeypatch):
         patch.setattr(ObjectMethod, "learn", lambda *given: replace(learn(*given), rivals=(2,)))
         coseg.cosegment(folder, output=out, quality="fast")
     command = opened(browser, out / "index.html").locator("figcaption code").first.text_content()
-    words = ["coseg", "segment", str(folder), "-o", str(out), "--pick", "2", "--quality", "fast"]
+    words = ["coseg", "segment", "../photos", "-o", ".", "--pick", "2", "--quality", "fast"]
     assert shlex.split(command) == words
-    coseg.cosegment(folder, output=out, quality="fast", pick=2)
+    monkeypatch.chdir(out)
+    coseg.cosegment("../photos", output=".", quality="fast", pick=2)
     assert "If you meant" not in (out / "index.html").read_text("utf-8")
 
 

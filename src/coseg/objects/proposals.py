@@ -77,12 +77,18 @@ def _standing_out(group: Group) -> list[Hypothesis]:
 def _very_object(group: Group, found: Sequence[Match]) -> int:
     """One toy in every picture says more than some animal in each. A face is no such toy."""
     best = found[0][0]
+
+    def is_another_thing(match: Match) -> bool:
+        own, leading = (np.concatenate(_masks(group, group.labels(*m))) for m in (match, found[0]))
+        return jaccard(own, leading) < SAME_OBJECT and not _is_part(group, match, found[0])
+
     rivals = (
         number
         for number, (each, _) in enumerate(found)
-        if 2 * (each.sameness - best.sameness) > 1
+        if each.sameness >= 1 - group.settings.may_lack
+        and 2 * (each.sameness - best.sameness) > 1
         and 2 * each.merit > best.merit
-        and not _is_part(group, found[number], found[0])
+        and is_another_thing(found[number])
     )
     return max(rivals, key=lambda n: found[n][0].merit * found[n][0].sameness, default=0)
 

@@ -224,15 +224,16 @@ class Workspace:
         state.save(self.root)
 
     def _picking(self, number: int) -> str:
-        """The whole command that takes another object."""
+        """The command that takes another object. Its paths are relative, since pages get shared."""
         if not (root := self.collection.root):
             return f"pick={number}"
         is_whole = root.is_file() or root in self.collection.searched
         inputs = [root] if is_whole else [source.path for source in self.pictures]
-        words = ["coseg", self._command, *inputs, "-o", self.root.absolute(), "--pick", number]
+        ways = (way_to(each, self.root) or each for each in inputs if each)
+        words = ["coseg", self._command, *ways, "-o", ".", "--pick", str(number)]
         saved = self.ledger.own(layout.OBJECT) and read_object(self.root / layout.OBJECT)
         if saved and (quality := saved.options.get("quality", "balanced")) != "balanced":
-            words += ["--quality", quality]
+            words += ["--quality", str(quality)]
         return shlex.join(map(str, words))
 
     def _listed(self, entry: Entry) -> ImageEntry:
