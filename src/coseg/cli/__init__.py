@@ -1,5 +1,7 @@
 """The `coseg` command. Commands import the library only when they run, so help is instant."""
 
+import atexit
+import gc
 import io
 import sys
 import warnings
@@ -12,6 +14,9 @@ from coseg.core.errors import CosegError, ReadError
 def main() -> None:
     """Exit status: 0 done; 1 some inputs failed or the disk did; 2 a wrong call."""
     warnings.simplefilter("ignore")
+    # Collecting among Numba's many objects, at the start and at the end, slows a short run.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     # Redirected output has a legacy encoding on Windows, which lacks most of Unicode.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
