@@ -199,3 +199,11 @@ def test_a_small_stroke_makes_a_small_change(scenes, learned):
     strokes[top[0] - 2 : top[0] + 4, top[1] : top[1] + 8] = 2
     result = coseg.cosegment(images, strokes={0: strokes})
     assert min(map(jaccard, result.masks, learned.masks)) > 0.95
+
+
+def test_a_kind_is_not_reduced_to_the_part_whose_colours_recur(data):
+    group = data / "fss1000/yorkshire_terrier"
+    paths = sorted((group / "images").iterdir())
+    for path, mask in zip(paths, coseg.cosegment(paths).masks):
+        wanted = np.array(Image.open(group / "masks" / f"{path.stem}.png").convert("L")) > 127
+        assert jaccard(mask, wanted) > 0.8
