@@ -21,6 +21,7 @@ from coseg.outlines.settings import ShapeSettings
 from coseg.outlines.shapes import SURE, Shapes, blend
 
 _RIM = 5  # In cells.
+_MOST_CLICKS = 32  # Of those before a click, when its effect is judged.
 
 
 def select(
@@ -96,7 +97,14 @@ def _clicked(
     """SAM's own estimate prefers parts, so deep features choose among one click's readings."""
     answers = [_without_copies(each, clicks) for each in prompter.ask(clicks)]
     if len(clicks) != 1:
-        return answers[0]
+        *earlier, last = clicks or [(0.0, 0.0, True)]
+        if last[2] or not any(each[2] for each in earlier):
+            return answers[0]
+        # A click off the object's edge can make SAM drop most of it. People click the middle of
+        # what they mean, so such a click is left to trim the earlier answer where it lies.
+        before = _clicked(prompter, earlier[-_MOST_CLICKS:], features, settings)
+        depth = depth_in(before.mask & ~answers[0].mask)
+        return answers[0] if 2 * depth[cell_of(last, depth.shape)] >= depth.max() else before
     wanted = likeness(features, clicks[0], prompter.grid, settings)
     return max(answers, key=lambda each: (each.obeys(clicks[0]), wanted[each.mask].sum()))
 
