@@ -10,13 +10,14 @@ import cv2
 import numpy as np
 
 from coseg.core.arrays import Array, Mask
+from coseg.core.boxes import around
 from coseg.core.guidance import OBJECT
 from coseg.core.picture import OVERVIEW_PIXELS, Picture
 from coseg.core.resize import Box, bounding_window, box_of, scale_window, shrink, whole, window_of
 from coseg.core.segmentation import Segmentation
 from coseg.editor.requests import Brush, Click, Frame, Gesture
 from coseg.objects.method import ObjectMethod
-from coseg.outlines.edits import around, drawn, encode_region
+from coseg.outlines.edits import drawn, encode_region
 from coseg.outlines.pointing import Pointing, grown
 from coseg.reading.sources import Source
 

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from coseg.core.arrays import Array, Mask, Shape
+from coseg.core.boxes import area_of, around, common, pixels_in, redrawn, united
 from coseg.core.edits import Edit
 from coseg.core.guidance import OBJECT, Guidance, Stroke
 from coseg.core.picture import Picture
@@ -90,16 +91,6 @@ def drawn(points: Sequence[Sequence[float]] | Array, radius: float, shape: Shape
     return np.zeros(shape, bool) if strokes is None else strokes > 0
 
 
-def pixels_in(instance: Instance, box: Box) -> Mask:
-    """What a box of the picture holds of an instance."""
-    pixels = np.zeros((box[3] - box[1], box[2] - box[0]), bool)
-    if _overlap(instance.box, box):
-        both = np.append(np.maximum(instance.box, box)[:2], np.minimum(instance.box, box)[2:])
-        here, there = (window_of(tuple(both - each[:2] * 2)) for each in (box, instance.box))
-        pixels[here] = instance.crop[there]
-    return pixels
-
-
 def _painted(edit: Edit, instances: Instances, picture: Picture) -> list[Instance]:
     assert edit.region and edit.window
     box, window = edit.window, window_of(edit.window)
@@ -114,7 +105,7 @@ def _painted(edit: Edit, instances: Instances, picture: Picture) -> list[Instanc
     for each in instances:
         if edit.label and each.id == edit.into:
             target = each
-        elif not _overlap(each.box, box):
+        elif not area_of(common(each.box, box)):
             result.append(each)
         elif each.label == edit.label and edit.tool != "box":
             region &= ~pixels_in(each, box)
@@ -131,8 +122,7 @@ def _painted(edit: Edit, instances: Instances, picture: Picture) -> list[Instanc
     new = Instance.of(edit.into, region, picture.shape, box[:2], label=edit.label)
     if target is None:
         return [*result, new]
-    both = around([target.box, new.box])
-    return [*result, *_shaped(target, pixels_in(target, both) | pixels_in(new, both), both)]
+    return [*result, united(target, new)]
 
 
 def _split(instance: Instance, edit: Edit, first_id: int) -> Iterator[Instance]:
@@ -165,16 +155,4 @@ def _sides(region: Mask, line: Mask) -> Array:
 
 def _shaped(instance: Instance, pixels: Mask, box: Box) -> list[Instance]:
     """The instance with other pixels, which cover a box. Without any, there is none."""
-    if not pixels.any():
-        return []
-    new = Instance.of(instance.id, pixels, instance.shape, box[:2])
-    return [replace(instance, box=new.box, area=new.area, packed=new.packed)]
-
-
-def around(boxes: Sequence[Box]) -> Box:
-    left, top, right, bottom = zip(*boxes)
-    return min(left), min(top), max(right), max(bottom)
-
-
-def _overlap(a: Box, b: Box) -> bool:
-    return a[0] < b[2] and b[0] < a[2] and a[1] < b[3] and b[1] < a[3]
+    return [redrawn(instance, pixels, box[:2])] if pixels.any() else []

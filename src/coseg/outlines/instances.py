@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from coseg.core.arrays import Array, Mask
+from coseg.core.boxes import redrawn
 from coseg.core.metrics import jaccard
 from coseg.core.resize import as_bytes, bounding_window, resize_mask, shrink, window_of
 from coseg.core.segmentation import Instance, union_of
@@ -66,7 +67,7 @@ def conformed(
     for place, each in enumerate(instances, 1):
         masks, (x0, y0) = _side_by_side([each, *([added[place]] if place in added else [])])
         if (pixels := masks.any(0) & mask[y0:, x0:][: masks.shape[1], : masks.shape[2]]).any():
-            result.append(_reshaped(each, pixels, (x0, y0)))
+            result.append(redrawn(each, pixels, (x0, y0)))
     first_id = max([first_id, *(each.id + 1 for each in instances)])
     for new in _pieces(mask & ~attached, first_id):
         x, y = map(int, new.centre)
@@ -79,12 +80,7 @@ def conformed(
 def trimmed(instances: Sequence[Instance], mask: Mask) -> tuple[Instance, ...]:
     """What a mask holds of each instance."""
     parts = ((each, each.crop & mask[each.window]) for each in instances)
-    return tuple(_reshaped(each, pixels, each.box[:2]) for each, pixels in parts if pixels.any())
-
-
-def _reshaped(instance: Instance, pixels: Mask, corner: tuple[int, int]) -> Instance:
-    new = Instance.of(instance.id, pixels, instance.shape, corner)
-    return replace(instance, box=new.box, area=new.area, packed=new.packed)
+    return tuple(redrawn(each, pixels, each.box[:2]) for each, pixels in parts if pixels.any())
 
 
 def rejoined(pieces: Sequence[Instance]) -> tuple[Instance, ...]:
@@ -104,7 +100,7 @@ def rejoined(pieces: Sequence[Instance]) -> tuple[Instance, ...]:
         masks, corner = _side_by_side([first, second])
         small = [shrink(as_bytes(each), _JOINING_PIXELS) > 127 for each in masks]
         if _are_cut_apart(*small):
-            pieces[a] = _reshaped(first, masks[0] | masks[1], corner)
+            pieces[a] = redrawn(first, masks[0] | masks[1], corner)
             del pieces[b]
             return rejoined([replace(each, id=n) for n, each in enumerate(pieces, 1)])
     return tuple(pieces)

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from coseg.core.arrays import Array, Rgb
+from coseg.core.boxes import area_of, around, pixels_in, widened
 from coseg.core.metrics import jaccard
 from coseg.core.resize import Box, coverage, signed_distance, window_of
 from coseg.core.segmentation import Instance
-from coseg.tracking.boxes import area_of, around, pixels_in, widened
 from coseg.tracking.edges import Evidence
 from coseg.tracking.motion import Motion
 from coseg.tracking.settings import TrackSettings

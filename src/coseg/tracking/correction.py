@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count, takewhile
 
+from coseg.core import boxes
+from coseg.core.boxes import overlap, shared_area, united
 from coseg.core.guidance import Guidance
 from coseg.core.picture import Picture
 from coseg.core.resize import window_of
 from coseg.core.segmentation import Instance
-from coseg.tracking import boxes
-from coseg.tracking.boxes import overlap, shared_area, united
 from coseg.tracking.footage import Step, instance_of
 from coseg.tracking.handover import frames_to_replace
 from coseg.tracking.hints import Hints, Verdict, boxes_of

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from coseg.core.arrays import Array, Rgb, Shape, sigmoid
+from coseg.core.boxes import area_of, common, stacked, widened
 from coseg.core.colour import to_lab
 from coseg.core.picture import Picture
 from coseg.core.resize import Box, bounding_window, box_of, scaled_shape, shrink, window_of
@@ -17,7 +18,6 @@ from coseg.graphcut.grid import GridCut
 from coseg.outlines.instances import trimmed
 from coseg.outlines.lift import lift_mask
 from coseg.outlines.shapes import SURE
-from coseg.tracking.boxes import area_of, common, stacked, widened
 from coseg.tracking.settings import TrackSettings
 
 GUIDED = 1.0

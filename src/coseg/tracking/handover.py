@@ -6,8 +6,8 @@ from itertools import pairwise
 import numpy as np
 
 from coseg.core.arrays import Array
+from coseg.core.boxes import overlap
 from coseg.core.segmentation import Instance
-from coseg.tracking.boxes import overlap
 
 _LEAST_RISK = 0.01
 

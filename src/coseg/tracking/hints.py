@@ -7,6 +7,15 @@ import cv2
 import numpy as np
 
 from coseg.core.arrays import Mask
+from coseg.core.boxes import (
+    box_overlap,
+    gap_between,
+    overlap,
+    pixels_in,
+    redrawn,
+    shared_area,
+    united,
+)
 from coseg.core.guidance import BACKGROUND, OBJECT, Guidance
 from coseg.core.picture import Picture
 from coseg.core.pieces import pieces_touching
@@ -17,15 +26,6 @@ from coseg.objects.find import guided_scores
 from coseg.objects.method import ObjectMethod
 from coseg.outlines.instances import conformed, instances_of
 from coseg.outlines.outliner import Sighting
-from coseg.tracking.boxes import (
-    box_overlap,
-    gap_between,
-    overlap,
-    pixels_in,
-    redrawn,
-    shared_area,
-    united,
-)
 from coseg.tracking.settings import TrackSettings
 
 _CONTEXT = 32

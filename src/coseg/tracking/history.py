@@ -3,9 +3,9 @@
 from collections.abc import Container, Iterator, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, replace
 
+from coseg.core.boxes import stacked
 from coseg.core.errors import ReadError
 from coseg.core.segmentation import Instance, Segmentation
-from coseg.tracking.boxes import stacked
 from coseg.tracking.edges import GUIDED
 from coseg.tracking.footage import Footage, Step
 

@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from coseg.core.arrays import Array, Rgb, Shape
+from coseg.core.boxes import area_of, around, common, holds, pixels_in, widened
 from coseg.core.resize import Box, coverage, scale_window, scaled_shape, window_of
 from coseg.core.segmentation import Instance
 from coseg.networks.sam_layout import CELL
 from coseg.networks.sam_memory import TOKEN, Tokens
-from coseg.tracking.boxes import area_of, around, common, holds, pixels_in, widened
 from coseg.tracking.edges import Evidence
 from coseg.tracking.matchers import Matcher
 from coseg.tracking.settings import TrackSettings

@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from coseg.core.arrays import Array, Mask, Rgb
+from coseg.core.boxes import area_of, pixels_in, widened
 from coseg.core.picture import Picture
 from coseg.core.pieces import pieces_touching
 from coseg.core.resize import Box, bounding_window, box_of, coverage, scale_window, window_of
 from coseg.core.segmentation import Instance
 from coseg.networks.backbone import Backbone
-from coseg.tracking.boxes import area_of, pixels_in, widened
 from coseg.tracking.edges import Evidence
 from coseg.tracking.motion import Motion
 from coseg.tracking.settings import TrackSettings

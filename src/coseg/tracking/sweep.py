@@ -13,12 +13,12 @@ from itertools import groupby, takewhile
 import numpy as np
 
 from coseg.core.arrays import Array
+from coseg.core.boxes import area_of, around, widened
 from coseg.core.picture import Picture
 from coseg.core.resize import Box
 from coseg.core.segmentation import Instance, Segmentation
 from coseg.core.workers import Map
 from coseg.networks.backbone import Backbone
-from coseg.tracking.boxes import area_of, around, widened
 from coseg.tracking.carry import Carrier
 from coseg.tracking.edges import Evidence, outline
 from coseg.tracking.footage import Footage, Step, instance_of
