@@ -2,28 +2,20 @@
 
 import functools
 import inspect
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from typer import Argument, Option
-from typer.core import TyperCommand
 
 from coseg.core import choices
-from coseg.exports.options import FORMATS, ExportOptions
+from coseg.exports.options import FORMATS, CutoutFormat, ExportOptions
 
 
-class OnceEach(TyperCommand):
-    """Refuses an option that takes one value and is given twice, where Typer keeps the last."""
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        given = self.make_parser(ctx).parse_args(list(args))[2]
-        for option, count in Counter(given).items():
-            if count > 1 and not (option.multiple or getattr(option, "is_flag", False)):
-                ctx.fail(f"{option.opts[0]} was given {count} times, and takes one value.")
-        return super().parse_args(ctx, args)
+def one_of(values: Any) -> str:
+    """A `Literal` type's values, as help shows them."""
+    return "|".join(get_args(values))
 
 
 def given(arguments: dict[str, Any], *but: str) -> dict[str, Any]:
@@ -35,8 +27,8 @@ def given(arguments: dict[str, Any], *but: str) -> dict[str, Any]:
     }
 
 
-def _in(panel: str, text: str, metavar: str | None = None) -> Any:
-    return Option(help=text, rich_help_panel=panel, metavar=metavar, show_default=False)
+def _in(panel: str, text: str, metavar: str) -> Any:
+    return Option(help=text, rich_help_panel=panel, metavar=metavar)
 
 
 Inputs = Annotated[
@@ -75,7 +67,10 @@ Points = Annotated[
 Object = Annotated[Path | None, _in("Guidance", "Apply an object.npz from an earlier run.", "FILE")]
 Pick = Annotated[int | None, _in("Guidance", "Take a runner-up, by its number in the report.", "N")]
 
-Quality = Annotated[choices.Quality, _in("Model", "Speed against accuracy. Default: balanced.")]
+Quality = Annotated[
+    choices.Quality,
+    _in("Model", "Speed against accuracy. Default: balanced.", one_of(choices.Quality)),
+]
 Model = Annotated[Path | None, _in("Model", "A DINOv2 folder, in place of the download.", "FOLDER")]
 Device = Annotated[
     str, _in("Model", "An ONNX Runtime provider, such as cuda. Default: cpu.", "NAME")
@@ -84,12 +79,17 @@ Device = Annotated[
 Scheduler = Annotated[str | None, _in("Model", "Run on this Dask cluster.", "ADDRESS")]
 
 _HISTOGRAM = "Histogram energy"
-Features = Annotated[choices.Features | None, _in(_HISTOGRAM, "What is counted. Default: colour.")]
+Features = Annotated[
+    choices.Features | None,
+    _in(_HISTOGRAM, "What is counted. Default: colour.", one_of(choices.Features)),
+]
 Solver = Annotated[
-    choices.Solver | None, _in(_HISTOGRAM, "trgc and ssp are the paper's. Default: auto.")
+    choices.Solver | None,
+    _in(_HISTOGRAM, "trgc and ssp are the paper's. Default: auto.", one_of(choices.Solver)),
 ]
 Divergence = Annotated[
-    choices.Divergence | None, _in(_HISTOGRAM, "js is Jensen-Shannon. Default: l1.")
+    choices.Divergence | None,
+    _in(_HISTOGRAM, "js is Jensen-Shannon. Default: l1.", one_of(choices.Divergence)),
 ]
 Penalty = Annotated[
     float | None, _in(_HISTOGRAM, "Higher gives more foreground. Default: 0.3.", "X")
@@ -98,25 +98,26 @@ Penalty = Annotated[
 FORMAT_LIST = ", ".join(FORMATS)
 Export = Annotated[list[str] | None, _in("Exports", f"One of {FORMAT_LIST}. Repeatable.", "NAME")]
 
+# What each takes, unless it is a switch, and its help.
 _EXPORT_HELP = {
-    "grow": "Move the outline out by so many pixels, or in if negative.",
-    "invert": "Export the background in place of the object.",
-    "label": "The class name. Default: object.",
-    "template": "File names for mask, from {folder}, {stem} and {name}.",
-    "stored_grid": "For mask: do not apply the EXIF orientation.",
-    "polygons": "For coco: polygons in place of run lengths.",
-    "crop": "Crop cut-outs to the object.",
-    "margin": "Crop, leaving so many pixels around the object, or a share such as 5%.",
-    "square": "Pad cut-outs to a square.",
-    "background": "A colour behind cut-outs, such as white, '#f0f0f0' or transparent.",
-    "format": "The cut-outs' file format. Default: png.",
-    "matting": "Closed-form matting in a wide band. Needs the matting extra.",
-    "keep_location": "Keep GPS data in cut-outs.",
-    "size": "Fit each object to a canvas, such as 1000 or 1200x800. 0 is none.",
-    "min_confidence": "Leave out the instances below this confidence, from 0 to 1.",
-    "split": "The share of pictures for validation. Default: 0.2 for yolo, else 0.",
-    "seed": "Another number gives another split.",
-    "boxes": "For yolo: boxes in place of polygons.",
+    "grow": ("N", "Move the outline out by so many pixels, or in if negative."),
+    "invert": (None, "Export the background in place of the object."),
+    "label": ("NAME", "The class name. Default: object."),
+    "template": ("TEXT", "File names for mask, from {folder}, {stem} and {name}."),
+    "stored_grid": (None, "For mask: do not apply the EXIF orientation."),
+    "polygons": (None, "For coco: polygons in place of run lengths."),
+    "crop": (None, "Crop cut-outs to the object."),
+    "margin": ("N|N%", "Crop, leaving so many pixels around the object, or a share such as 5%."),
+    "square": (None, "Pad cut-outs to a square."),
+    "background": ("COLOUR", "A colour behind cut-outs, such as white, '#f0f0f0' or transparent."),
+    "format": (one_of(CutoutFormat), "The cut-outs' file format. Default: png."),
+    "matting": (None, "Closed-form matting in a wide band. Needs the matting extra."),
+    "keep_location": (None, "Keep GPS data in cut-outs."),
+    "size": ("N|WxH", "Fit each object to a canvas, such as 1000 or 1200x800. 0 is none."),
+    "min_confidence": ("X", "Leave out the instances below this confidence, from 0 to 1."),
+    "split": ("SHARE", "The share of pictures for validation. Default: 0.2 for yolo, else 0."),
+    "seed": ("N", "Another number gives another split."),
+    "boxes": (None, "For yolo: boxes in place of polygons."),
 }
 
 
@@ -137,9 +138,8 @@ def with_export_options(command: Callable[..., None]) -> Callable[..., None]:
     for field in fields(ExportOptions):
         name = field.name.replace("_", "-")
         flag = f"--{name}/--no-{name}" if field.type is bool else f"--{name}"
-        option = Option(
-            flag, help=_EXPORT_HELP[field.name], rich_help_panel="Exports", show_default=False
-        )
+        metavar, text = _EXPORT_HELP[field.name]
+        option = Option(flag, help=text, rich_help_panel="Exports", metavar=metavar)
         kind: Any = str if field.name in ("margin", "size") else field.type
         annotation = Annotated[kind | None, option]
         own.append(

@@ -8,6 +8,7 @@ from typer import Option
 import coseg
 from coseg.cli import options as opt
 from coseg.cli import show
+from coseg.cli.pulse import pulsing
 from coseg.core import choices
 from coseg.exports.options import ExportOptions
 
@@ -21,11 +22,17 @@ def align(
     ] = None,
     method: Annotated[
         choices.AlignMethod | None,
-        Option(help="entropy is the 2008 method, and needs key points. Default: auto."),
+        Option(
+            metavar=opt.one_of(choices.AlignMethod),
+            help="entropy is the 2008 method, and needs key points. Default: auto.",
+        ),
     ] = None,
     instances: Annotated[
         choices.Instances | None,
-        Option(help="Align each picture's best instance, or each that fits. Default: best."),
+        Option(
+            metavar=opt.one_of(choices.Instances),
+            help="Align each picture's best instance, or each that fits. Default: best.",
+        ),
     ] = None,
     carry: Annotated[
         Path | None,
@@ -44,9 +51,10 @@ def align(
     export: opt.Export = None,
     export_options: ExportOptions | None = None,
 ) -> None:
-    """Bring the common object into one pose, and write crops, transforms and masks."""
+    """Bring the common object into one pose, as crops and transforms."""
     keywords = opt.given(locals(), "inputs")
-    result = coseg.congeal(inputs, **keywords, progress=True)
+    with pulsing():
+        result = coseg.congeal(inputs, **keywords, progress=True)
     for name, aligned in zip(result.names, result.aligned):
         if not aligned and name not in result.failures:
             show.say(f"Not aligned: {name}")

@@ -10,6 +10,7 @@ from typer import Argument, Option
 import coseg
 from coseg.cli import options as opt
 from coseg.cli import show
+from coseg.cli.pulse import pulsing
 from coseg.core import choices
 from coseg.exports.options import ExportOptions
 
@@ -24,16 +25,23 @@ def export(
     export_options: ExportOptions | None = None,
 ) -> None:
     """Add formats to a finished run."""
-    failures = coseg.export(output, names, export_options, images=images, progress=True)
+    with pulsing():
+        failures = coseg.export(output, names, export_options, images=images, progress=True)
     for name in names:
         show.say(f"Wrote {output / 'exports' / name}")
     show.end_with(failures)
 
 
 def distance(
-    a: Path,
-    b: Path,
-    part: Annotated[choices.Part, Option(help="Compare what they share, or the rest.")] = "subject",
+    a: Annotated[Path, Argument(metavar="A", help="A picture.")],
+    b: Annotated[Path, Argument(metavar="B", help="Another.")],
+    part: Annotated[
+        choices.Part,
+        Option(
+            metavar=opt.one_of(choices.Part),
+            help="Compare what they share, or the rest. Default: subject.",
+        ),
+    ] = "subject",
     features: opt.Features = None,
     solver: opt.Solver = None,
     divergence: opt.Divergence = None,
@@ -42,19 +50,27 @@ def distance(
     device: opt.Device = "cpu",
 ) -> None:
     """Print how unlike two pictures are in what they share. Identical ones give 0."""
-    show.say(f"{coseg.distance(**opt.given(locals())):.6f}")
+    with pulsing():
+        value = coseg.distance(**opt.given(locals()))
+    show.say(f"{value:.6f}")
 
 
 def evaluate(
-    predicted: Annotated[Path, Argument(help="A run's folder, a folder of masks, or one mask.")],
+    predicted: Annotated[
+        Path, Argument(metavar="PREDICTED", help="A run's folder, a folder of masks, or one mask.")
+    ],
     truth: Annotated[
-        Path, Argument(help="True masks with the same names, a COCO file, or a data set.")
+        Path,
+        Argument(
+            metavar="TRUTH", help="True masks with the same names, a COCO file, or a data set."
+        ),
     ],
     each: Annotated[bool, Option("--each", help="Add a row for every image.")] = False,
     as_json: opt.Json = False,
 ) -> None:
-    """Score masks against the truth: J, pixel accuracy, boundary F, and AP for instances."""
-    evaluation = coseg.evaluate(predicted, truth)
+    """Score masks against the truth. It prints J, accuracy, boundary F, and the instances' AP."""
+    with pulsing():
+        evaluation = coseg.evaluate(predicted, truth)
     if as_json:
         show.say(json.dumps(asdict(evaluation), indent=1))
     else:

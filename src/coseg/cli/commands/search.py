@@ -8,6 +8,7 @@ from typer import Argument, Option
 import coseg
 from coseg.cli import options as opt
 from coseg.cli import show
+from coseg.cli.pulse import pulsing
 
 
 def index(
@@ -18,7 +19,8 @@ def index(
     scheduler: opt.Scheduler = None,
 ) -> None:
     """Make a collection searchable, or bring its index up to date."""
-    built = coseg.Index.build(**opt.given(locals()), progress=True)
+    with pulsing():
+        built = coseg.Index.build(**opt.given(locals()), progress=True)
     changes = built.changes
     show.say(f"{len(built)} pictures: {changes.added} new or changed, {changes.removed} removed.")
     if changes.repaired:
@@ -29,7 +31,7 @@ def index(
 def search(
     index: Annotated[Path, Argument(metavar="INDEX", help="A folder made by coseg index.")],
     queries: Annotated[list[Path] | None, Argument(metavar="QUERY...", help="Pictures.")] = None,
-    top: Annotated[int, Option(metavar="K", help="Results for each query.")] = 10,
+    top: Annotated[int, Option(metavar="K", help="Results for each query. Default: 10.")] = 10,
     as_json: opt.Json = False,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="OUT", help="A folder for search.html.")
@@ -43,9 +45,11 @@ def search(
     model: opt.Model = None,
     device: opt.Device = "cpu",
 ) -> None:
-    """List the pictures that hold the same object as a query, best first."""
+    """List the pictures that hold the same object as a query."""
     keywords = opt.given(locals(), "index", "queries", "as_json", "model", "device")
-    answers = coseg.Index(index, model=model, device=device).search_each(queries or [], **keywords)
+    with pulsing():
+        opened = coseg.Index(index, model=model, device=device)
+        answers = opened.search_each(queries or [], **keywords)
     show.list_hits(answers, as_json)
     if output:
         show.say(f"Open {output / 'search.html'}", error=True)

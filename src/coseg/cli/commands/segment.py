@@ -8,6 +8,7 @@ from typer import Option
 import coseg
 from coseg.cli import options as opt
 from coseg.cli import show
+from coseg.cli.pulse import pulsing
 from coseg.core import choices
 from coseg.exports.options import ExportOptions
 
@@ -20,15 +21,16 @@ def demo(
 ) -> None:
     """Run the main job on a small synthetic sample."""
     sample = Path(coseg.__file__).parent / "sample"
-    result = coseg.cosegment(
-        sample,
-        output=output,
-        model=model,
-        device=device,
-        export="cutout",
-        overwrite=overwrite,
-        progress=True,
-    )
+    with pulsing():
+        result = coseg.cosegment(
+            sample,
+            output=output,
+            model=model,
+            device=device,
+            export="cutout",
+            overwrite=overwrite,
+            progress=True,
+        )
     show.summarise(result, output)
 
 
@@ -38,7 +40,10 @@ def segment(
     output: opt.Output,
     method: Annotated[
         choices.SegmentMethod | None,
-        Option(help="histogram is the 2006 energy alone, and needs no model. Default: auto."),
+        Option(
+            metavar=opt.one_of(choices.SegmentMethod),
+            help="histogram is the 2006 energy alone, and needs no model. Default: auto.",
+        ),
     ] = None,
     examples: opt.Examples = None,
     strokes: opt.Strokes = None,
@@ -66,4 +71,6 @@ def segment(
 ) -> None:
     """Write a mask of the common object for every picture."""
     keywords = opt.given(locals(), "inputs")
-    show.summarise(coseg.cosegment(inputs, **keywords, progress=True), output)
+    with pulsing():
+        result = coseg.cosegment(inputs, **keywords, progress=True)
+    show.summarise(result, output)

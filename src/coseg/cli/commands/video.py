@@ -9,6 +9,7 @@ from typer import Option
 import coseg
 from coseg.cli import options as opt
 from coseg.cli import show
+from coseg.cli.pulse import pulsing
 from coseg.core import choices
 from coseg.exports.options import ExportOptions
 
@@ -21,7 +22,10 @@ def track(
     output: opt.Output,
     method: Annotated[
         choices.SegmentMethod | None,
-        Option(help="histogram is the 2006 tracker. Default: auto."),
+        Option(
+            metavar=opt.one_of(choices.SegmentMethod),
+            help="histogram is the 2006 tracker. Default: auto.",
+        ),
     ] = None,
     examples: opt.Examples = None,
     strokes: opt.Strokes = None,
@@ -37,7 +41,8 @@ def track(
     export_options: ExportOptions | None = None,
 ) -> None:
     """Follow objects through a clip. A video's frames are named by their numbers, from 0."""
-    result = coseg.track(**opt.given(locals()), progress=True)
+    with pulsing():
+        result = coseg.track(**opt.given(locals()), progress=True)
     count, objects = len(result.names), list(result.frames_of.items())
     for id_, frames in objects[:_LISTED]:
         if objects[1:] or len(frames) < count:
@@ -56,7 +61,7 @@ def _gaps(frames: Sequence[int], count: int) -> str:
 def summarize(
     video: opt.Clip,
     output: opt.Output,
-    count: Annotated[int, Option(metavar="N", help="How many key frames.")] = 8,
+    count: Annotated[int, Option(metavar="N", help="How many key frames. Default: 8.")] = 8,
     examples: opt.Examples = None,
     strokes: opt.Strokes = None,
     box: opt.Boxes = None,
@@ -67,5 +72,7 @@ def summarize(
     device: opt.Device = "cpu",
     overwrite: opt.Overwrite = False,
 ) -> None:
-    """Lay out what a clip's key frames have in common as one picture, summary.png."""
-    show.summarise(coseg.summarize(**opt.given(locals()), progress=True), output, "key frames")
+    """Lay out a clip's key frames and their subject as one picture."""
+    with pulsing():
+        result = coseg.summarize(**opt.given(locals()), progress=True)
+    show.summarise(result, output, "key frames")
