@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 from coseg.core.arrays import Array, Mask
+from coseg.core.morphology import grown
 from coseg.core.resize import signed_distance
-from coseg.outlines.matte.edge import grown, soft_edge
+from coseg.outlines.matte.edge import soft_edge
 from coseg.outlines.matte.laplacian import smooth_alpha
 
 CREAM, RED = np.array([225, 215, 190]), np.array([170, 50, 25])

@@ -9,7 +9,9 @@ import pytest
 
 import coseg
 from coseg.core.guidance import BACKGROUND, OBJECT, Guidance
+from coseg.core.kmeans import nearest_words
 from coseg.core.metrics import jaccard
+from coseg.core.morphology import grown
 from coseg.core.picture import Picture
 from coseg.core.progress import Progress
 from coseg.core.resize import coverage
@@ -18,6 +20,7 @@ from coseg.networks.sam import Sam
 from coseg.outlines.corrections import confined
 from coseg.outlines.lift import lift_mask
 from coseg.outlines.outliner import Sighting
+from coseg.outlines.prompter import Prompter, Segment
 from coseg.tasks import recipe
 
 SHAPE = (480, 640)
@@ -120,6 +123,24 @@ def test_a_click_off_a_part_leaves_the_rest(method):
     assert jaccard(cut.mask, body[0]) > 0.96
 
 
+@pytest.mark.parametrize(("off", "keeps_most"), [((425, 220), True), ((330, 220), False)])
+def test_a_click_off_a_lone_objects_edge_only_trims_it(method, monkeypatch, off, keeps_most):
+    """On photos, SAM often answers such a click with a small part. Here it always does."""
+    body, part = ball(300, 220, 130), ellipse((210, 220), (30, 30))
+    ask = Prompter.ask
+
+    def timid(prompter, points=(), frame=None):
+        if all(is_on for *_, is_on in points):
+            return ask(prompter, points, frame)
+        return [Segment(20 * coverage(part, prompter.grid) - 10, 0.95)] * 4
+
+    monkeypatch.setattr(Prompter, "ask", timid)
+    guidance = clicks((210, 220, True), (*off, False))
+    mask = outline(method, painted(body), body[0], guidance, is_alone=True).mask
+    assert not mask[off[::-1]]
+    assert jaccard(mask, body[0]) > 0.95 if keeps_most else mask.sum() < body[0].sum() / 4
+
+
 def test_a_small_stroke_runs_no_encoder_and_changes_little(method, scenes, learned, no_encoder):
     picture, truth = Picture(cv2.resize(scenes[0][0], None, fx=3, fy=3)), scenes[1][0]
     shared, looks = learned.object.file.learned, method.looks(picture)
@@ -197,3 +218,21 @@ def test_lifting_steadies_an_outline_that_no_edge_holds_and_keeps_thin_parts():
     wobbly[20:110, 150:155] = True
     lifted = lift_mask(wobbly, np.full((400, 400, 3), 128, np.uint8), steady=True)
     assert np.ptp(lifted[:, 40:240].argmax(0)) <= 3 and lifted[60:200, 304].all()
+
+
+@pytest.mark.parametrize("pixels", [0, 1, 2.5, 8, 9, 12.5, -2, -9])
+def test_a_mask_grows_by_true_distance(pixels):
+    mask = np.zeros((50, 60), bool)
+    mask[10:40, :30], mask[5, 50] = True, True
+    side = mask if pixels >= 0 else ~mask
+    gaps = np.moveaxis(np.indices(mask.shape), 0, -1)[:, :, None] - np.argwhere(side)
+    near = np.square(gaps).sum(3).min(2) <= pixels**2
+    assert np.array_equal(grown(mask, pixels), near if pixels >= 0 else ~near)
+
+
+@pytest.mark.parametrize("width", [3, 5])
+def test_each_colour_gets_its_nearest_word(width):
+    random = np.random.default_rng(0)
+    colours, words = (random.integers(0, 256, (n, width)).astype("f4") for n in (5000, 64))
+    distances = np.square(colours[:, None] - words).sum(2)
+    assert np.array_equal(nearest_words(colours, words), distances.argmin(1))

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from functools import cached_property
 
-import cv2
 import numpy as np
 
 from coseg.alignment.glimpse import Subject
@@ -88,8 +87,3 @@ class Draft:
             return self.plain
         quick = ObjectMethod(backbone, outliner, constants)
         return finish(small, quick.outline(self._objects, small, looks))
-
-
-def grown(mask: Mask, reach: float) -> Mask:
-    """With all that lies within so many pixels."""
-    return cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, 3) <= reach

@@ -8,7 +8,7 @@ import numpy as np
 
 from coseg.alignment import rigid
 from coseg.alignment.classes import ClassModel
-from coseg.alignment.draft import Draft, grown
+from coseg.alignment.draft import Draft
 from coseg.alignment.glimpse import Eye
 from coseg.alignment.instances import find_copies, parted, with_poses
 from coseg.alignment.model import CommonPose
@@ -18,6 +18,7 @@ from coseg.alignment.touching import firmness, is_cut_off
 from coseg.alignment.upright import Upright
 from coseg.core.arrays import Array, Mask
 from coseg.core.metrics import jaccard
+from coseg.core.morphology import grown
 from coseg.core.picture import Picture
 from coseg.core.poses import project, radius_of
 from coseg.core.resize import resize_mask

@@ -12,6 +12,7 @@ from coseg.core import poses as frames
 from coseg.core.arrays import Array, Mask, sigmoid, two_levels
 from coseg.core.colour import to_lab
 from coseg.core.corners import Corners, Similarity, find_similarity
+from coseg.core.morphology import dilated
 from coseg.core.picture import Picture
 from coseg.core.poses import MIRROR, look, radius_of, similarity
 from coseg.core.workers import Map
@@ -214,4 +215,4 @@ def _agreement(deviations: Array) -> Array:
     count, pieces, stats, _ = cv2.connectedComponentsWithStats((share > 0.5).view(np.uint8))
     areas = stats[:, cv2.CC_STAT_AREA] * (np.arange(count) > 0)
     main = (areas >= max(0.1 * areas.max(), 1))[pieces]
-    return (share * cv2.dilate(main.view(np.uint8), np.ones((5, 5), np.uint8))).astype(np.float32)
+    return (share * dilated(main, 2)).astype(np.float32)

@@ -6,11 +6,11 @@ import cv2
 import numpy as np
 
 from coseg.alignment.classes import ClassModel
-from coseg.alignment.draft import grown
 from coseg.alignment.glimpse import Glimpse, Subject
 from coseg.alignment.settings import SETTINGS
 from coseg.alignment.template import Template
 from coseg.core.arrays import Array, unit
+from coseg.core.morphology import grown
 from coseg.core.poses import from_pixels, look, similarity
 from coseg.core.resize import resize
 

@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 
 from coseg.alignment.classes import ClassModel, Placement
-from coseg.alignment.draft import grown
 from coseg.alignment.glimpse import Eye, Subject
 from coseg.alignment.matching import solid
 from coseg.alignment.settings import SETTINGS
 from coseg.core.arrays import Array, Mask, unit
+from coseg.core.morphology import grown
 from coseg.core.poses import project, radius_of
 from coseg.outlines.instances import nearest_labels, split_instances
 from coseg.outlines.prompter import depth_in

@@ -40,15 +40,19 @@ def patch_histograms(image: Rgb, grid: Shape) -> Array:
     lab = cv2.cvtColor(small, cv2.COLOR_RGB2LAB).reshape(rows, across, columns, across, 3)
     lightness, a, b = lab.transpose(4, 0, 2, 1, 3).reshape(3, rows * columns, -1)
     # Vivid colours vary more with the light than dull ones, so their range is compressed.
-    compression = 1 / np.sqrt(1 + np.hypot(a, b) / 30)
+    compression = 1 / np.sqrt(1 + np.sqrt(a * a + b * b) / 30)
     by_a = _soft_bins(a * compression, _CHROMA_CENTRES[1:], 7)
     by_b = _soft_bins(b * compression, _CHROMA_CENTRES, 7)
-    by_chroma = (by_a[..., :, None] * by_b[..., None, :]).reshape(rows * columns, across**2, -1)
-    by_lightness = _soft_bins(lightness, _LIGHTNESS_CENTRES, 16).transpose(0, 2, 1)
+    by_chroma = (by_a[:, None] * by_b).reshape(-1, *a.shape).transpose(1, 2, 0)
+    by_lightness = _soft_bins(lightness, _LIGHTNESS_CENTRES, 16).transpose(1, 0, 2)
     return (by_lightness @ by_chroma).reshape(rows * columns, -1) / across**2
 
 
 def _soft_bins(values: Array, centres: Array, spread: float) -> Array:
+    """The bins come first, since NumPy is slow along a short last axis."""
+    weights = np.square(values - centres[:, None, None])
+    weights *= np.float32(-0.5 / spread**2)
     # The cap keeps products of these weights clear of subnormal numbers, which are very slow.
-    weights = np.exp(-np.minimum(0.5 * ((values[..., None] - centres) / spread) ** 2, 16))
-    return weights / weights.sum(-1, keepdims=True)
+    np.exp(np.maximum(weights, -16, out=weights), out=weights)
+    weights /= weights.sum(0)
+    return weights

@@ -6,17 +6,18 @@ import cv2
 import numpy as np
 
 from coseg.core.arrays import Mask, Rgb
-from coseg.core.resize import coverage, resize
+from coseg.core.morphology import dilated
+from coseg.core.resize import as_bytes, reduced, resize
 
 _OUTLINE = (255, 200, 0)
 
 
 def overlay(image: Rgb, mask: Mask) -> Rgb:
     """The object at full brightness, outlined, on its dimmed background."""
-    share = coverage(mask, image.shape)
+    share = reduced(as_bytes(mask), image.shape) / np.float32(255)
     shown = cv2.blendLinear(image, image // 3, share, 1 - share)
-    inside = (share > 0.5).view(np.uint8)
-    shown[cv2.dilate(inside, np.ones((3, 3), np.uint8)) > inside] = _OUTLINE
+    inside = share > 0.5
+    shown[dilated(inside) & ~inside] = _OUTLINE
     return shown
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from coseg.core.arrays import Array
-from coseg.core.resize import window_of
+from coseg.core.boxes import overlap
 from coseg.core.segmentation import Instance
 
 _OVERLAPS = np.linspace(0.5, 0.95, 10)
@@ -30,9 +30,9 @@ class Matches:
         is_free = np.ones((len(truth), len(_OVERLAPS)), bool)
         for each, row in zip(found, hits):
             meets = ((boxes[:, :2] < each.box[2:]) & (boxes[:, 2:] > each.box[:2])).all(1)
-            pairs = [(_overlap(each, truth[n]), n) for n in np.flatnonzero(meets).tolist()]
-            for overlap, other in sorted(pairs, reverse=True):
-                is_new = (overlap >= _OVERLAPS) & is_free[other] & ~row
+            pairs = [(overlap(each, truth[n]), n) for n in np.flatnonzero(meets).tolist()]
+            for shared, other in sorted(pairs, reverse=True):
+                is_new = (shared >= _OVERLAPS) & is_free[other] & ~row
                 row |= is_new
                 is_free[other] &= ~is_new
         return cls(np.array([each.confidence for each in found]), hits, len(truth))
@@ -51,14 +51,3 @@ def average_precisions(matches: Sequence[Matches]) -> Array:
 def f1(matches: Sequence[Matches]) -> float:
     total = sum(len(each.hits) + each.wanted for each in matches)
     return 2 * sum(int(each.hits[:, 0].sum()) for each in matches) / total if total else 1.0
-
-
-def _overlap(first: Instance, second: Instance) -> float:
-    low = np.maximum(first.box[:2], second.box[:2])
-    high = np.minimum(first.box[2:], second.box[2:])
-    a, b = (
-        each.crop[window_of(tuple(np.append(low, high) - np.tile(each.box[:2], 2)))]
-        for each in (first, second)
-    )
-    both = np.count_nonzero(a & b)
-    return float(both / (first.area + second.area - both))

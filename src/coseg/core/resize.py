@@ -42,6 +42,17 @@ def resize(image: Array, shape: Shape) -> Array:
     return cv2.resize(image, (width, height), interpolation=method)
 
 
+def reduced(image: Array, shape: Shape) -> Array:
+    """Like `resize` to a smaller shape, and several times as fast on a large image.
+
+    The far edges may be off by half a pixel of the result.
+    """
+    height, width = shape[:2]
+    while image.shape[0] >= 2 * height and image.shape[1] >= 2 * width:
+        image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return cv2.resize(image, (width, height), interpolation=cv2.INTER_LINEAR)
+
+
 def shrink(image: Array, pixels: float) -> Array:
     """The image itself if it has at most this many pixels, or else a copy that has."""
     if image.shape[0] * image.shape[1] <= pixels:

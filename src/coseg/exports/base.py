@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from coseg.core.arrays import Mask
+from coseg.core.morphology import grown
 from coseg.core.segmentation import Instance, Segmentation
 from coseg.core.workers import Map
 from coseg.exports.options import ExportOptions
 from coseg.outlines.instances import conformed, split_instances
-from coseg.outlines.matte.edge import grown
 from coseg.reading import images
 from coseg.reading.originals import Original
 from coseg.reading.sources import Source

@@ -85,7 +85,7 @@ class LocalColours:
     """Histograms over a palette made for this picture, one around every patch."""
 
     def __init__(self, lab: Array, relevant: Mask, grid: Shape, settings: OutlineSettings) -> None:
-        palette = learn_words(lab[relevant], _PALETTE)
+        palette = learn_words(lab, _PALETTE, among=relevant)
         self._bins = nearest_words(lab, palette)
         gaps = ((palette[:, None] - palette) ** 2).sum(2)
         spread = np.median(np.sort(gaps, axis=1)[:, 1]) + 9

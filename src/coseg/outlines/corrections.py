@@ -7,14 +7,15 @@ import numpy as np
 
 from coseg.core.arrays import Array, Mask, Shape
 from coseg.core.guidance import BACKGROUND, OBJECT, Guidance
+from coseg.core.morphology import dilated
+from coseg.core.pieces import pieces_touching
 from coseg.core.resize import touched
 from coseg.outlines.outliner import Sighting, enlarge
 from coseg.outlines.prompter import Point, Prompter, Segment, cell_of, depth_in, spread_points
-from coseg.outlines.select import clicks_of, likeness
+from coseg.outlines.select import clicks_of, is_meant, likeness
 from coseg.outlines.settings import ShapeSettings
 from coseg.outlines.shapes import SURE, Shapes
 
-_AROUND = np.ones((3, 3), np.uint8)
 _MOST_MARKS = 32  # Further ones still act through the scores, and on their own pixels.
 
 
@@ -35,7 +36,7 @@ def marks_of(guidance: Guidance, grid: Shape) -> list[Mark]:
     for click in clicks_of(guidance, grid):
         clicks.append(Mark(np.zeros(grid, bool), click[2], click))
         clicks[-1].cells[cell_of(click, grid)] = True
-    by_clicks = _grown(np.any([np.zeros(grid, bool), *(each.cells for each in clicks)], axis=0))
+    by_clicks = dilated(np.any([np.zeros(grid, bool), *(each.cells for each in clicks)], axis=0))
     strokes = []
     for label in (OBJECT, BACKGROUND):
         cells = touched(guidance.strokes == label, grid) & ~by_clicks
@@ -66,7 +67,7 @@ def correct(
         if not (change := _best_change(mark, wrong, opposed, wanted, prompter, settings)):
             continue
         segment, region = change
-        near = _grown(region)
+        near = dilated(region)
         agreed = np.maximum(sign * shapes.logits, np.minimum(segment.logits, SURE))
         shapes.logits[near], shapes.trust[near] = sign * agreed[near], 1
         shapes.settled[region] = sign
@@ -81,17 +82,11 @@ def confined(before: Mask, after: Mask, strokes: Array) -> Mask:
         pieces = np.asarray(cv2.connectedComponents(change.view(np.uint8))[1], np.int32)
         for number in np.unique(pieces[stroked]):
             piece = pieces == number
-            if not _is_meant(depth * piece, stroked):
+            if not is_meant(depth * piece, stroked):
                 away = cv2.distanceTransform((~stroked).view(np.uint8), cv2.DIST_L2, 5)
                 undone = piece & (away > depth[piece & stroked].max())
                 result[undone] = before[undone]
     return result
-
-
-def _is_meant(depth: Array, marked: Mask) -> bool:
-    """People mark the middle of what they mean. A mark on a handle does not mean the whole jug."""
-    under = depth[marked & (depth > 0)]
-    return bool(under.size and 2 * np.median(under) >= depth.max())
 
 
 def _best_change(
@@ -106,7 +101,7 @@ def _best_change(
     best, most = None, 0.0
     for segment in prompter.ask(spread_points(depth_in(mark.cells & wrong), settings.points)):
         region = _attached(segment.mask & wrong, mark.cells)
-        if (region & opposed).any() or not _is_meant(depth_in(region), mark.cells):
+        if (region & opposed).any() or not is_meant(depth_in(region), mark.cells):
             continue
         if (gain := wanted[region].sum()) > most:
             best, most = (segment, region), gain
@@ -115,10 +110,5 @@ def _best_change(
 
 def _attached(region: Mask, cells: Mask) -> Mask:
     """The part of a region at these cells, without the slivers that trail along an outline."""
-    core = (cv2.erode(region.view(np.uint8), _AROUND) > 0) | (region & cells)
-    pieces = np.asarray(cv2.connectedComponents(core.view(np.uint8))[1], np.int32)
-    return region & _grown(_grown(np.isin(pieces, pieces[cells & region])))
-
-
-def _grown(region: Mask) -> Mask:
-    return cv2.dilate(region.view(np.uint8), _AROUND) > 0
+    core = ~dilated(~region) | (region & cells)
+    return region & dilated(pieces_touching(core, cells & region), 2)

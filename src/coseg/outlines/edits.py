@@ -12,6 +12,7 @@ from coseg.core.arrays import Array, Mask, Shape
 from coseg.core.boxes import area_of, around, common, pixels_in, redrawn, united
 from coseg.core.edits import Edit
 from coseg.core.guidance import OBJECT, Guidance, Stroke
+from coseg.core.morphology import dilated
 from coseg.core.picture import Picture
 from coseg.core.resize import Box, as_bytes, window_of
 from coseg.core.segmentation import Instance, Segmentation
@@ -147,7 +148,7 @@ def _sides(region: Mask, line: Mask) -> Array:
     cut = (region & ~line).view(np.uint8)
     _, labels, stats, _ = cv2.connectedComponentsWithStats(cut, connectivity=4)
     pieces, areas = np.asarray(labels, np.int32), stats[:, cv2.CC_STAT_AREA]
-    beside = np.setdiff1d(pieces[cv2.dilate((line & region).view("u1"), np.ones((3, 3))) > 0], 0)
+    beside = np.setdiff1d(pieces[dilated(line & region)], 0)
     # A line along a ragged outline also cuts off crumbs.
     beside = beside[100 * areas[beside] >= areas[beside].max(initial=0)]
     return nearest_labels(pieces * np.isin(pieces, beside))

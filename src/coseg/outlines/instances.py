@@ -29,17 +29,12 @@ def split_instances(mask: Mask, given: Array | None = None) -> tuple[Instance, .
 
 def instances_of(ids: Array) -> tuple[Instance, ...]:
     """The instances of a label image, in one pass over its rows whatever their number."""
-    starts = np.flatnonzero(_changes(ids))
-    rows, columns = np.divmod(starts, ids.shape[1])
-    stops = np.append(starts[1:], ids.size) - rows * ids.shape[1]
-    values, runs = np.unique(ids[rows, columns], return_inverse=True)
-    low, high = np.full((len(values), 2), ids.size), np.zeros((len(values), 2), int)
-    np.minimum.at(low, runs, np.column_stack([columns, rows]))
-    np.maximum.at(high, runs, np.column_stack([stops, rows + 1]))
+    rows, starts, stops = _runs(ids)
+    values, owners = np.unique(ids[rows, starts], return_inverse=True)
+    low, high = _corners(rows, starts, stops, owners)
     return tuple(
         Instance.of(value, ids[window_of((x0, y0, x1, y1))] == value, ids.shape, (x0, y0))
         for value, (x0, y0), (x1, y1) in zip(values.tolist(), low.tolist(), high.tolist())
-        if value
     )
 
 
@@ -153,11 +148,24 @@ def nearest_labels(labels: Array) -> Array:
     return labels[labels > 0][np.asarray(sources, np.int32) - 1]
 
 
-def _changes(ids: Array) -> Mask:
-    """The first pixel of each run of equal values within a row."""
+def _runs(ids: Array) -> tuple[Array, Array, Array]:
+    """The row, first column and end of each run of one value other than 0."""
     changes = np.ones(ids.shape, bool)
     np.not_equal(ids[:, 1:], ids[:, :-1], out=changes[:, 1:])
-    return changes
+    firsts = np.flatnonzero(changes)
+    rows, starts = np.divmod(firsts, ids.shape[1])
+    stops = np.append(firsts[1:], ids.size) - rows * ids.shape[1]
+    kept = ids[rows, starts] != 0
+    return rows[kept], starts[kept], stops[kept]
+
+
+def _corners(rows: Array, starts: Array, stops: Array, owners: Array) -> tuple[Array, Array]:
+    """(x0, y0) and (x1, y1) of the box round each owner's runs."""
+    high = np.zeros((owners.max(initial=-1) + 1, 2), int)
+    np.maximum.at(high, owners, np.column_stack([stops, rows + 1]))
+    low = high.copy()
+    np.minimum.at(low, owners, np.column_stack([starts, rows]))
+    return low, high
 
 
 def _pieces(mask: Mask, first_id: int) -> Iterator[Instance]:
@@ -165,8 +173,14 @@ def _pieces(mask: Mask, first_id: int) -> Iterator[Instance]:
     rows, columns = bounding_window(mask)
     if not (crop := mask[rows, columns]).size:
         return
-    _, pieces, stats, centres = cv2.connectedComponentsWithStats(crop.view(np.uint8))
-    left, top, width, height, area = stats[1:].T
+    # OpenCV's own statistics visit every pixel, and take five times as long as its labels.
+    pieces = np.asarray(cv2.connectedComponents(crop.view(np.uint8))[1], np.int32)
+    lines, starts, stops = _runs(crop)
+    piece_of, lengths = pieces[lines, starts] - 1, stops - starts
+    low, high = _corners(lines, starts, stops, piece_of)
+    (left, top), (width, height), area = low.T, (high - low).T, np.bincount(piece_of, lengths)
+    middles = ((starts + stops - 1) / 2, lines)
+    centres = np.array([np.bincount(piece_of, lengths * each) / area for each in middles])
     # In a crowd, one large clump must not make specks of all the others.
     is_crowd = np.sum(area >= _LEAST_AREA) >= _CROWD
     least = _SPECK * (np.sort(area)[-_CROWD] if is_crowd else area.max())
@@ -174,7 +188,7 @@ def _pieces(mask: Mask, first_id: int) -> Iterator[Instance]:
     owner = np.arange(len(area))
     specks = np.setdiff1d(owner, large)
     for batch in np.array_split(specks, 1 + len(specks) * len(large) // 10**6):
-        x, y = centres[1:][batch].T[:, :, None]
+        x, y = centres[:, batch, None]
         gaps = np.hypot(
             np.maximum(np.abs(x - left[large] - width[large] / 2) - width[large] / 2, 0),
             np.maximum(np.abs(y - top[large] - height[large] / 2) - height[large] / 2, 0),
@@ -184,7 +198,5 @@ def _pieces(mask: Mask, first_id: int) -> Iterator[Instance]:
         own = owner == piece
         x0, y0 = int(left[own].min()), int(top[own].min())
         window = window_of((x0, y0, (left + width)[own].max(), (top + height)[own].max()))
-        pixels = (
-            crop if len(large) == 1 else np.append(False, own)[np.asarray(pieces[window], "i4")]
-        )
+        pixels = crop if len(large) == 1 else np.append(False, own)[pieces[window]]
         yield Instance.of(number, pixels, mask.shape, (columns.start + x0, rows.start + y0))

@@ -1,12 +1,13 @@
 """Carry a mask from working resolution to full size, cutting its outline afresh on the way."""
 
 import math
+from collections.abc import Iterator
 
 import cv2
 import numpy as np
 
 from coseg.core.arrays import Array, Mask, Rgb
-from coseg.core.resize import as_bytes, bounding_window, resize, resize_mask, signed_distance
+from coseg.core.resize import as_bytes, bounding_window, reduced, resize_mask, signed_distance
 from coseg.graphcut.edges import EIGHT, contrast_edges
 from coseg.graphcut.grid import GridCut
 
@@ -37,9 +38,9 @@ def lift_mask(mask: Mask, image: Rgb, *, steady: bool = False) -> Mask:
     pyramid = [image]
     for level in range(1, steps):
         factor = ratio ** (-level / steps)
-        pyramid.append(resize(pyramid[-1], tuple(math.ceil(n * factor) for n in image.shape[:2])))
+        pyramid.append(reduced(pyramid[-1], tuple(math.ceil(n * factor) for n in image.shape[:2])))
     if steady:
-        mask = _steadied(mask, resize(pyramid[-1], mask.shape))
+        mask = _steadied(mask, reduced(pyramid[-1], mask.shape))
     for picture in reversed(pyramid):
         mask = _recut_outline(resize_mask(mask, picture.shape), picture)
     return mask
@@ -53,28 +54,31 @@ def without_mixtures(mask: Mask, image: Rgb) -> Mask:
     result, pixels = mask.copy(), image[window].astype(np.float32)
     for _ in range(3):
         depth = signed_distance(result[window])
-        share, contrast, _ = object_share(pixels, depth, _COLOUR_WINDOW // 2 + 1)
+        share, contrast = _object_share(pixels, depth, _COLOUR_WINDOW // 2 + 1)
         result[window] &= (depth > 1.5) | (share > 0.4) | (contrast < (2 * _COLOUR_NOISE) ** 2)
     return result
 
 
-def object_share(image: Array, depth: Array, window: int) -> tuple[Array, Array, Array]:
+def _object_share(image: Array, depth: Array, window: int) -> tuple[Array, Array]:
     """Explain each pixel as a mix of the object's and the background's colours nearby.
 
-    `depth` is the signed distance to the outline. Returns the object's share of the mix, the
-    squared distance between the two colours, and the background's colour.
+    `depth` is the signed distance to the outline. Returns the object's share of the mix, and the
+    squared distance between the two colours.
     """
+    channels = cv2.split(image)
 
-    def nearby_colour(inside: Array) -> Array:
-        weight = np.clip(inside, 0, window / 3) ** 3 + 1e-4
-        total = cv2.blur(image * weight[..., None], (window, window))
-        return total / np.maximum(cv2.blur(weight, (window, window)), 1e-4)[..., None]
+    def nearby_colour(inside: Array) -> Iterator[Array]:
+        near = np.clip(inside, 0, window / 3)
+        weight = near * near * near + 1e-4
+        total = np.maximum(cv2.blur(weight, (window, window)), 1e-4)
+        return (cv2.blur(each * weight, (window, window)) / total for each in channels)
 
-    behind = nearby_colour(-depth)
-    line = nearby_colour(depth) - behind
-    contrast = np.einsum("...c,...c", line, line)
-    share = np.einsum("...c,...c", image - behind, line) / np.maximum(contrast, 1e-3)
-    return np.clip(share, 0, 1), contrast, behind
+    contrast, along = np.zeros((2, *depth.shape), np.float32)
+    for channel, front, behind in zip(channels, nearby_colour(depth), nearby_colour(-depth)):
+        line = front - behind
+        contrast += line * line
+        along += (channel - behind) * line
+    return np.clip(along / np.maximum(contrast, 1e-3), 0, 1), contrast
 
 
 class OutlineTiles:
@@ -94,12 +98,17 @@ class OutlineTiles:
         ]
 
     def gather(self, array: Array, strip: list[tuple[int, int]]) -> Array:
-        span = np.arange(self.side) - self.margin
-        tops, lefts = np.transpose(strip)
-        rows = np.clip(tops[:, None] + span, 0, self._shape[0] - 1)
-        columns = np.clip(lefts[:, None] + span, 0, self._shape[1] - 1)
-        tiles = array[rows[:, :, None], columns[:, None, :]]
-        return tiles.reshape(-1, *tiles.shape[2:])
+        """Beyond the array's edges, its outermost pixels repeat."""
+        tiles = []
+        for corner in strip:
+            top, left = (each - self.margin for each in corner)
+            tile = array[max(top, 0) : top + self.side, max(left, 0) : left + self.side]
+            if tile.shape[:2] != (self.side, self.side):
+                rows = np.clip(top + np.arange(self.side), 0, self._shape[0] - 1)
+                columns = np.clip(left + np.arange(self.side), 0, self._shape[1] - 1)
+                tile = array[np.ix_(rows, columns)]
+            tiles.append(tile)
+        return np.concatenate(tiles)
 
     def scatter(self, tiles: Array, strip: list[tuple[int, int]], array: Array) -> None:
         for index, (top, left) in enumerate(strip):
@@ -122,7 +131,7 @@ def _mixed_tiles(rows: Mask, reach: int) -> list[int]:
 
 def _share_and_trust(pixels: Array, depth: Array) -> tuple[Array, Array]:
     """Colour places an outline as far as the two sides differ by more than their texture."""
-    share, contrast, _ = object_share(pixels, depth, _COLOUR_WINDOW)
+    share, contrast = _object_share(pixels, depth, _COLOUR_WINDOW)
     away, window = (np.abs(depth) > 2).astype(np.float32), (_COLOUR_WINDOW,) * 2
     stray = contrast * np.square(share - (depth > 0)) * away
     texture = cv2.blur(stray, window) / (cv2.blur(away, window) + 1e-3)

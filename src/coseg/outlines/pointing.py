@@ -11,6 +11,7 @@ import numpy as np
 from coseg.core.arrays import Array, Mask, Rgb
 from coseg.core.colour import to_lab
 from coseg.core.guidance import Guidance
+from coseg.core.morphology import grown
 from coseg.core.pieces import pieces_touching
 from coseg.core.resize import Box, bounding_window, resize, resize_mask, touched
 from coseg.graphcut.edges import EIGHT, contrast_edges
@@ -177,11 +178,6 @@ class Pointing:
         rest = side & ~region
         solid = grown(~grown(~rest, self._settings.sliver), self._settings.sliver + 1)
         return region | (rest & ~solid & grown(region & side, 2 * self._settings.sliver))
-
-
-def grown(region: Mask, pixels: int) -> Mask:
-    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * pixels + 1,) * 2)
-    return cv2.dilate(region.view(np.uint8), disc) > 0
 
 
 def _distances(region: Mask) -> Array:

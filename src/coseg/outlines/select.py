@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from coseg.core.arrays import Array, Shape
+from coseg.core.arrays import Array, Mask, Shape
 from coseg.core.guidance import Guidance
+from coseg.core.morphology import dilated
 from coseg.core.resize import bounding_window, box_of
 from coseg.outlines.outliner import Sighting, enlarge
 from coseg.outlines.prompter import (
@@ -57,6 +58,15 @@ def likeness(features: Array, point: Point, grid: Shape, settings: ShapeSettings
     return enlarge(similar - np.interp(settings.alike, (0, 1), (similar.mean(), 1)), grid)
 
 
+def is_meant(depth: Array, marked: Mask | tuple[int, int]) -> bool:
+    """Whether marked cells, or one cell, mean all of a region, given the depths within that.
+
+    People mark the middle of what they mean. A mark on a handle does not mean the whole jug.
+    """
+    under = np.extract(depth[marked] > 0, depth[marked])
+    return bool(under.size and 2 * np.median(under) >= depth.max())
+
+
 def _boxed(
     prompter: Prompter, frame: Frame, clicks: Sequence[Point], settings: ShapeSettings
 ) -> Segment:
@@ -100,11 +110,12 @@ def _clicked(
         *earlier, last = clicks or [(0.0, 0.0, True)]
         if last[2] or not any(each[2] for each in earlier):
             return answers[0]
-        # A click off the object's edge can make SAM drop most of it. People click the middle of
-        # what they mean, so such a click is left to trim the earlier answer where it lies.
+        # A click off the object's edge can make SAM drop most of it. Such a click is left to trim
+        # the earlier answer where it lies.
         before = _clicked(prompter, earlier[-_MOST_CLICKS:], features, settings)
         depth = depth_in(before.mask & ~answers[0].mask)
-        return answers[0] if 2 * depth[cell_of(last, depth.shape)] >= depth.max() else before
+        is_fair = not depth.any() or is_meant(depth, cell_of(last, depth.shape))
+        return answers[0] if is_fair else before
     wanted = likeness(features, clicks[0], prompter.grid, settings)
     return max(answers, key=lambda each: (each.obeys(clicks[0]), wanted[each.mask].sum()))
 
@@ -121,5 +132,5 @@ def _without_copies(segment: Segment, clicks: Sequence[Point]) -> Segment:
         return segment
     is_copy = 2 * areas > areas[clicked].max()
     is_copy[clicked] = False
-    dropped = cv2.dilate(is_copy[pieces].view(np.uint8), np.ones((3, 3), np.uint8)) > 0
+    dropped = dilated(is_copy[pieces])
     return Segment(np.where(dropped, -SURE, segment.logits), segment.quality)

@@ -20,6 +20,7 @@ from coseg.reading.depth import DeepPixels, rescaled, value_range
 from coseg.reading.orientation import Orientation
 
 PIXEL_LIMIT = 256_000_000
+_STRIP_PIXELS = 200_000  # They stay in the processor's cache.
 SUFFIXES = frozenset(
     [
         ".jpg",
@@ -200,7 +201,19 @@ def to_srgb(image: Image.Image) -> Rgb:
                 image = ImageCms.profileToProfile(image, profile, srgb, outputMode="RGB") or image
         except (OSError, TypeError, ImageCms.PyCMSError):
             pass  # Viewers, too, ignore a profile that is damaged or made for other channels.
-    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+    return _as_array(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def _as_array(image: Image.Image) -> Rgb:
+    """`np.asarray` of an RGB image, which takes four times as long and holds a second copy."""
+    rgb = np.empty((image.height, image.width, 3), np.uint8)
+    rows = max(_STRIP_PIXELS // image.width, 1)
+    for top in range(0, image.height, rows):
+        strip = image.crop((0, top, image.width, min(top + rows, image.height)))
+        padded = np.frombuffer(strip.tobytes("raw", "RGBX"), np.uint8).reshape(strip.height, -1, 4)
+        cv2.cvtColor(padded, cv2.COLOR_RGBA2RGB, dst=rgb[top : top + rows])
+    rgb.flags.writeable = False
+    return rgb
 
 
 def to_8_bits(values: Array) -> Array:

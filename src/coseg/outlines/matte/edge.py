@@ -7,7 +7,7 @@ import numpy as np
 
 from coseg.core.arrays import Array, Mask
 from coseg.core.errors import missing_extra
-from coseg.core.resize import as_bytes, bounding_window, resize, scaled_shape, signed_distance
+from coseg.core.resize import bounding_window, resize, scaled_shape, signed_distance
 from coseg.outlines.matte.crisp import paint_crisp
 from coseg.outlines.matte.fur import paint_fur
 from coseg.outlines.matte.settings import SETTINGS, MatteSettings
@@ -68,12 +68,3 @@ def with_alpha(colours: Array, alpha: Array) -> Array:
     pixels = np.zeros((*alpha.shape, 4), alpha.dtype)
     cv2.copyTo(cv2.merge([colours, alpha]), (alpha > 0).view(np.uint8), pixels)
     return pixels
-
-
-def grown(mask: Mask, pixels: int) -> Mask:
-    """The mask with its outline moved outwards, or inwards if `pixels` is negative."""
-    if pixels == 0:
-        return mask
-    beyond = as_bytes(~mask if pixels > 0 else mask)
-    distance = cv2.distanceTransform(beyond, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
-    return distance <= pixels if pixels > 0 else distance > -pixels

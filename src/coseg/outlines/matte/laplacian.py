@@ -1,10 +1,10 @@
 """Closed-form matting (Levin, Lischinski and Weiss 2008) on a list of pixels."""
 
-import cv2
 import numpy as np
 
 from coseg.core.arrays import Array
 from coseg.core.kernel import kernel
+from coseg.core.morphology import dilated
 
 
 def smooth_alpha(
@@ -15,12 +15,12 @@ def smooth_alpha(
     Minimises a'La + sum(weight * (a - alpha)^2), where L is the matting Laplacian, by
     preconditioned conjugate gradients. All other pixels keep their values.
     """
-    near: Array = np.zeros(alpha.shape, np.uint8)
-    near[points[:, 0], points[:, 1]] = 1
-    near = cv2.dilate(near, np.ones((3, 3), np.uint8))
-    near[[0, -1]] = near[:, [0, -1]] = 0
+    near = np.zeros(alpha.shape, bool)
+    near[points[:, 0], points[:, 1]] = True
+    near = dilated(near)
+    near[[0, -1]] = near[:, [0, -1]] = False
     width = alpha.shape[1]
-    centres, unknown = np.flatnonzero(near.view(bool)), points[:, 0] * width + points[:, 1]
+    centres, unknown = np.flatnonzero(near), points[:, 0] * width + points[:, 1]
     offsets = np.add.outer([-width, 0, width], [-1, 0, 1]).ravel()
     bases, diagonal = np.empty((len(centres), 3, 9), np.float32), np.zeros(alpha.size, np.float32)
     _find_bases(image.reshape(-1, 3), centres, offsets, 9 * epsilon, bases, diagonal)
