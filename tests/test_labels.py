@@ -164,3 +164,12 @@ def test_real_labels_and_mattes(data):
         assert np.array_equal(read_mask(path), load(path) > 0), path
     for path in data.glob("mattes/alpha/*.png"):
         assert np.array_equal(read_mask(path), load(path) > 127), path
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png"])
+def test_a_photo_is_no_mask(tmp_path, scenes, suffix):
+    (photo, *_), (truth, *_) = scenes
+    with pytest.raises(ReadError, match="is a photo"):
+        read_mask(save(tmp_path / f"photo{suffix}", photo))
+    on_black = read_mask(save(tmp_path / f"cut{suffix}", photo * truth[..., None]))
+    assert on_black[truth].mean() > 0.5 > on_black[~truth].mean()

@@ -1,5 +1,7 @@
 """Progress bars on standard error."""
 
+import math
+import time
 import warnings
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
@@ -10,6 +12,7 @@ from rich.console import Console
 from coseg.core.errors import CosegWarning
 
 Item = TypeVar("Item")
+_LOG_EVERY = 10.0  # Seconds.
 
 
 def printable(message: str) -> str:
@@ -26,10 +29,20 @@ class Progress:
             "{task.description}",
             bars.BarColumn(),
             bars.MofNCompleteColumn(),
+            bars.TimeElapsedColumn(),
             bars.TimeRemainingColumn(),
         )
-        with bars.Progress(*columns, console=self._console, disable=self._console.quiet) as display:
-            yield from display.track(items, total, description=description)
+        if self._console.is_interactive and not self._console.quiet:
+            with bars.Progress(*columns, console=self._console) as display:
+                yield from display.track(items, total, description=description)
+            return
+        # A log shows no bar until it is full, so it gets a line now and then.
+        said = -math.inf
+        for done, item in enumerate(items, 1):
+            yield item
+            if done == total or time.monotonic() - said > _LOG_EVERY:
+                self.say(f"{description.strip()} {done}/{total}")
+                said = time.monotonic()
 
     def say(self, message: str) -> None:
         self._console.print(printable(message), markup=False, highlight=False, soft_wrap=True)

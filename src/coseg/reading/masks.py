@@ -24,6 +24,7 @@ from coseg.reading.soft_masks import above_half, has_flat_regions, is_soft, is_t
 
 _VOID = 255  # The palette index with which VOC and DAVIS mark unlabelled pixels.
 _JPEG_NOISE = 32
+_LEAST_BLACK = 0.05  # The share of background below which an object on black is just a photo.
 
 
 def encode_mask(mask: Mask) -> bytes:
@@ -157,7 +158,7 @@ def _colour_labels(colours: Array) -> Array:
         if is_soft(brightness):
             return above_half(brightness)
     elif not has_flat_regions(codes):
-        return _bright_regions(brightness)
+        return _bright_regions(colours)
     if codes.all() and codes.min() < codes.max():
         # Without black, as in a plotted mask, the background is what fills most of the border.
         border = np.concatenate([codes[0], codes[-1], codes[:, 0], codes[:, -1]])
@@ -213,11 +214,16 @@ def _jpeg_mask(values: Array) -> Mask:
             f"The mask is a JPEG with no value above {peak}, so its labels cannot be told from "
             "compression noise. Save it as PNG."
         )
-    return brightness > peak / 2 if values.ndim == 2 else _bright_regions(brightness)
+    return brightness > peak / 2 if values.ndim == 2 else _bright_regions(values)
 
 
-def _bright_regions(brightness: Array) -> Mask:
+def _bright_regions(colours: Array) -> Mask:
     """Cut soft edges at half of the nearby colour, so that a dark one survives beside a bright."""
+    brightness = _brightness(colours)
+    is_black = brightness <= brightness.max() / 32
+    is_even = cv2.morphologyEx(brightness, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8)) == 0
+    if is_black.mean() < _LEAST_BLACK and is_even.mean() < 0.5:
+        raise PixelError("It is a photo, and no mask: it has neither even colours nor black.")
     nearby = cv2.dilate(brightness, np.ones((15, 15), np.uint8))
     return (brightness > 0.48 * nearby) & (brightness > 0.2 * brightness.max())
 
