@@ -68,12 +68,13 @@ def hub(tmp_path):
         def log_message(self, *arguments):
             pass
 
-    def fetch(first="pass"):
+    def fetch(first="pass", **variables):
         digest = hashlib.sha256(b"sound").hexdigest()
         release = dataclasses.replace(DINOV2, config_sha256=digest, weights_sha256=digest)
         code = f"{first}; from coseg.networks.hub import *; print(download({release!r}))"
         server.requests = []
-        done = python(code, tmp_path, HF_ENDPOINT=f"http://127.0.0.1:{server.server_port}")
+        address = f"http://127.0.0.1:{server.server_port}"
+        done = python(code, tmp_path, HF_ENDPOINT=address, **variables)
         server.fetched = [Path(path).name for verb, path, _ in server.requests if verb == "GET"]
         return done
 
@@ -209,6 +210,10 @@ def test_a_damaged_download_is_fetched_again(hub, name, linked):
     path.write_bytes(b"s0und")
     assert hub.fetch().returncode == 0
     assert hub.fetched == [name] and path.read_bytes() == b"sound"
+
+
+def test_a_timeout_of_decades_does_not_stop_a_download(hub):
+    assert hub.fetch(HF_HUB_ETAG_TIMEOUT="1500000000").returncode == 0
 
 
 def test_a_download_that_stays_damaged_is_refused(hub):

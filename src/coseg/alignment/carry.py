@@ -25,7 +25,7 @@ class Spots:
     """From -1 outside the instance, through 0 on its outline, to 1 inside."""
 
     @classmethod
-    def marked(cls, eye: Eye | None, subject: Subject, pose: Array, points: Array) -> "Spots":
+    def marked(cls, eye: Eye | None, subject: Subject, pose: Array, points: Array) -> Spots:
         """From (count, 2) pixels. A rigid object needs no `eye`, since its poses are exact."""
         x, y, _ = np.linalg.solve(pose, np.vstack([points.T, np.ones(len(points))]))
         places, grid = x + 1j * y, SETTINGS.carry_grid

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -19,7 +18,6 @@ from coseg.core.workers import Map
 _SEEDS, _ROUNDS = 8, 2
 _FAINT, _SHOWN = 0.25, 0.12  # The template and the crops hold what so much of the group covers.
 _LONG, _NEARLY_LEVEL = 2.0, 25  # A ratio of variances, and degrees.
-Value = TypeVar("Value")
 
 
 def learn_class(
@@ -63,7 +61,7 @@ def learn_class(
     return model, [pose @ frame for pose in poses], [plain.pose for plain, _ in pairs]
 
 
-def _stretched(group: "Group", subjects: Sequence[Subject]) -> tuple[list[Array], ClassModel]:
+def _stretched(group: Group, subjects: Sequence[Subject]) -> tuple[list[Array], ClassModel]:
     """The poses with two scales, and the model with the shape and the edges that they give."""
 
     def model_at(poses: Sequence[Array]) -> ClassModel:
@@ -144,7 +142,7 @@ class Group:
             self.adopt(self.each(lambda i: self.without(i).best(subjects[i], options[i])))
             self._reframe()
 
-    def each(self, work: Callable[[int], Value]) -> list[Value]:
+    def each[Value](self, work: Callable[[int], Value]) -> list[Value]:
         return list(self._map(work, range(len(self._subjects))))
 
     def adopt(self, glimpses: list[Glimpse], counted: Array | bool = True) -> None:

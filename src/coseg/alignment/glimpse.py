@@ -47,11 +47,11 @@ class Glimpse:
     summary: Array | None = None
     """The network's description of the whole window, if it has seen this very one."""
 
-    def flipped(self) -> "Glimpse":
+    def flipped(self) -> Glimpse:
         """Close to what the network would see in the mirror image, at no cost."""
         return Glimpse(self.pose @ MIRROR, self.features[:, ::-1])
 
-    def moved(self, change: Array, grid: int) -> "Glimpse":
+    def moved(self, change: Array, grid: int) -> Glimpse:
         """The same features, interpolated in the window `pose @ change`."""
         old, points = len(self.features), cells(grid)
         x, y = change[:2] @ [points.real, points.imag, np.ones(grid**2)]

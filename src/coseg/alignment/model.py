@@ -32,7 +32,7 @@ class CommonPose(Learned):
     poses: Mapping[str, Array] = field(default_factory=dict)
     """Where the search for each of the sample's poses starts, by picture digest."""
     family: ClassModel | None = None
-    upright: "CommonPose | None" = None
+    upright: CommonPose | None = None
 
     @classmethod
     def of(cls, kind: Kind, objects: SharedObjects, **models: Any) -> Self:

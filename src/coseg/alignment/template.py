@@ -22,7 +22,7 @@ class Template:
     weights: Array
     """(side, side), from 0 to 1: where the group agrees."""
 
-    def at(self, side: int) -> "Template":
+    def at(self, side: int) -> Template:
         return Template(resize(self.mean, (side, side)), resize(self.weights, (side, side)))
 
     def matched(self, window: Array) -> tuple[Array, float]:

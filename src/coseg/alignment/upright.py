@@ -80,7 +80,7 @@ class Upright:
     """From its pixels to those of the picture it was taken from."""
 
     @classmethod
-    def of(cls, subject: Subject, model: ClassModel, pose: Array) -> "Upright":
+    def of(cls, subject: Subject, model: ClassModel, pose: Array) -> Upright:
         """A view that also holds what the group's shape expects, since a turned object is often
         found only in part."""
         expected = project(model.shape, pose, subject.mask.shape, 0) > 0.5
@@ -88,7 +88,7 @@ class Upright:
         return cls.around(whole)
 
     @classmethod
-    def around(cls, subject: Subject) -> "Upright":
+    def around(cls, subject: Subject) -> Upright:
         """A tight view of a subject, turned by its angle."""
         turn = similarity(0, 0, 1, subject.angle)
         points = np.argwhere(subject.mask)[:, ::-1] @ turn[:2, :2]

@@ -35,7 +35,7 @@ def end_with(failures: Mapping[str, str]) -> None:
         raise typer.Exit(1)
 
 
-def summarise(result: "Result", output: Path, things: str = "pictures") -> None:
+def summarise(result: Result, output: Path, things: str = "pictures") -> None:
     from coseg.reports.page import NOTHING_SHARED
 
     if not (result.objects or any(result.present)):
@@ -54,7 +54,7 @@ def summarise(result: "Result", output: Path, things: str = "pictures") -> None:
     end_with(result.failures)
 
 
-def list_hits(answers: Sequence["Answer"], as_json: bool) -> None:
+def list_hits(answers: Sequence[Answer], as_json: bool) -> None:
     if as_json:
         listed = [
             {"query": a.query, "results": [{"image": h.image, "score": h.score} for h in a.hits]}
@@ -68,7 +68,7 @@ def list_hits(answers: Sequence["Answer"], as_json: bool) -> None:
             say(f"{rank:4}  {hit.score:6.3f}  {hit.image}")
 
 
-def tabulate(evaluation: "Evaluation", each: bool) -> None:
+def tabulate(evaluation: Evaluation, each: bool) -> None:
     say(f"{'J':>6} {'accuracy':>9} {'boundary F':>11}")
     for image in evaluation.images if each else ():
         say(f"{image.j:6.1f} {image.accuracy:9.1f} {image.boundary_f:11.1f}  {image.image}")

@@ -20,7 +20,7 @@ class Corners:
     descriptors: Array
 
     @classmethod
-    def of(cls, image: Rgb, mask: Mask | None = None) -> "Corners":
+    def of(cls, image: Rgb, mask: Mask | None = None) -> Corners:
         sift = cv2.SIFT.create(_MOST, contrastThreshold=0.01, enable_precise_upscale=True)
         grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
         points, descriptors = sift.detectAndCompute(
@@ -31,7 +31,7 @@ class Corners:
         return cls(np.array(frames, complex).reshape(-1, 2), roots)
 
     @property
-    def mirrored(self) -> "Corners":
+    def mirrored(self) -> Corners:
         """Those of the image with x negated. Each descriptor is mirrored about its own axis."""
         histograms = self.descriptors.reshape(-1, 4, 4, 8)[:, ::-1][..., -np.arange(8)]
         return Corners(-self.frames.conj(), histograms.reshape(-1, 128))

@@ -55,7 +55,7 @@ class Guidance:
         """Whether the user said anything. Transparency is part of the picture."""
         return any(part is not None for part in (self.example, self.strokes, self.boxes))
 
-    def cropped(self, window: Window) -> "Guidance":
+    def cropped(self, window: Window) -> Guidance:
         example, strokes, boxes, opaque = (None if a is None else a[window] for a in self.layers)
         frames, clicks = self.frames, self.clicks
         if (full := self.boxes if self.strokes is None else self.strokes) is not None:
@@ -66,7 +66,7 @@ class Guidance:
             example, strokes, boxes, opaque, frames=frames, clicks=clicks, order=self.order
         )
 
-    def resized(self, shape: Shape) -> "Guidance":
+    def resized(self, shape: Shape) -> Guidance:
         """Strokes survive any shrinking, except where both kinds fall on one pixel."""
         strokes = None
         if self.strokes is not None:
@@ -104,7 +104,7 @@ class Guidance:
         """The cost for a cut, with hard constraints on the decided pixels."""
         return self.enforce(cost, -np.inf, np.inf)
 
-    def with_boxes(self, boxes: tuple[Box, ...], shape: Shape) -> "Guidance":
+    def with_boxes(self, boxes: tuple[Box, ...], shape: Shape) -> Guidance:
         if not boxes:
             return self
         inside = np.zeros(shape, bool) if self.boxes is None else self.boxes.copy()
@@ -113,7 +113,7 @@ class Guidance:
         frames = np.clip(np.divide(boxes, shape[::-1] * 2), 0, 1)
         return replace(self, boxes=inside, frames=np.vstack([self.frames, frames]))
 
-    def with_clicks(self, clicks: tuple[Click, ...], shape: Shape) -> "Guidance":
+    def with_clicks(self, clicks: tuple[Click, ...], shape: Shape) -> Guidance:
         if not clicks:
             return self
         strokes = np.zeros(shape, np.uint8) if self.strokes is None else self.strokes.copy()
@@ -122,7 +122,7 @@ class Guidance:
         shares = np.add(clicks, [0.5, 0.5, 0]) / [shape[1], shape[0], 1]
         return replace(self, strokes=strokes, clicks=np.vstack([self.clicks, shares]))
 
-    def with_lines(self, lines: tuple["Stroke", ...], shape: Shape) -> "Guidance":
+    def with_lines(self, lines: tuple[Stroke, ...], shape: Shape) -> Guidance:
         if not lines:
             return self
         strokes = np.zeros(shape, np.uint8) if self.strokes is None else self.strokes.copy()
@@ -154,7 +154,7 @@ class Marks:
     """The instances that were shown when the picture was first edited, or last settled."""
     edits: tuple[Edit, ...] = ()
     """They are applied to the base, and the result is the picture's answer."""
-    earlier: "Marks | None" = None
+    earlier: Marks | None = None
     """What holds again if all the edits are erased."""
     classes: tuple[str, ...] | None = None
     """Those that there were when the picture was last edited, if others have been added since."""

@@ -22,7 +22,7 @@ class Matches:
     wanted: int
 
     @classmethod
-    def of(cls, found: Sequence[Instance], truth: Sequence[Instance]) -> "Matches":
+    def of(cls, found: Sequence[Instance], truth: Sequence[Instance]) -> Matches:
         """The most confident chooses first, and each true instance is matched once."""
         found = sorted(found, key=lambda each: -each.confidence)
         boxes = np.reshape([each.box for each in truth], (-1, 4))

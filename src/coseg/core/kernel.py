@@ -1,14 +1,12 @@
 """The one way that a loop gets compiled."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use, release the GIL, and keep the machine code on disk if possible."""
     try:
         compiled = numba.njit(function, nogil=True, cache=True, error_model="numpy")

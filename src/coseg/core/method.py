@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, Protocol, Self, TypeVar
+from typing import ClassVar, Protocol, Self
 
 from coseg.core.arrays import Array, Rgb
 from coseg.core.errors import UsageError
@@ -35,7 +35,7 @@ class Earlier:
     is_firm: bool = False
     """Whether the pick is newer than all guidance, and so overrules it."""
 
-    def on(self, backbone: str, length: int) -> "Earlier":
+    def on(self, backbone: str, length: int) -> Earlier:
         """Without what was learned on another network."""
 
         def fits(each: Landmark) -> bool:
@@ -111,10 +111,7 @@ class Learned:
             )
 
 
-Kind = TypeVar("Kind", bound=Learned)
-
-
-class Method(Protocol[Kind]):
+class Method[Kind: Learned](Protocol):
     """A method must pickle, so that a cluster's workers can predict with it."""
 
     @property

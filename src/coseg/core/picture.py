@@ -22,10 +22,10 @@ class Picture:
     """From a key point: the 3x3 matrix from the square [-1, 1]^2 around the object to pixels."""
     prior: Array | None = None
     """Scores from a spatial model. It covers the picture, at any resolution."""
-    original: Callable[[], "Picture"] | None = field(default=None, repr=False, compare=False)
+    original: Callable[[], Picture] | None = field(default=None, repr=False, compare=False)
     """On an overview that is learned from: reads the picture at full size, with its guidance."""
 
-    def in_full(self) -> "Picture":
+    def in_full(self) -> Picture:
         return self.original() if self.original else self
 
     @property
@@ -33,7 +33,7 @@ class Picture:
         return self.rgb.shape[:2]
 
     @property
-    def overview(self) -> "Picture":
+    def overview(self) -> Picture:
         """The picture at the size at which it is learned from."""
         return self if self.rgb.size <= 3 * OVERVIEW_PIXELS else self._reduced
 
@@ -49,19 +49,19 @@ class Picture:
         """Identifies the pixels alone, whatever file they came from."""
         return Picture(self.overview.rgb).digest
 
-    def guided(self, guidance: Guidance) -> "Picture":
+    def guided(self, guidance: Guidance) -> Picture:
         return replace(self, guidance=guidance)
 
-    def cropped(self, window: Window) -> "Picture":
+    def cropped(self, window: Window) -> Picture:
         prior = self.prior
         if prior is not None:
             prior = prior[scale_window(window, self.shape, prior.shape)]
         return Picture(self.rgb[window], self.guidance.cropped(window), prior=prior)
 
-    def shrunk(self, pixels: int) -> "Picture":
+    def shrunk(self, pixels: int) -> Picture:
         return self.with_pixels(shrink(self.rgb, pixels))
 
-    def with_pixels(self, rgb: Rgb) -> "Picture":
+    def with_pixels(self, rgb: Rgb) -> Picture:
         """This picture at another resolution, given its pixels there."""
         if rgb.shape == self.rgb.shape:
             return self
@@ -69,5 +69,5 @@ class Picture:
         return Picture(rgb, self.guidance.resized(rgb.shape), pose, self.prior)
 
     @cached_property
-    def _reduced(self) -> "Picture":
+    def _reduced(self) -> Picture:
         return self.shrunk(OVERVIEW_PIXELS)

@@ -4,14 +4,12 @@ import math
 import time
 import warnings
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
 from rich import progress as bars
 from rich.console import Console
 
 from coseg.core.errors import CosegWarning
 
-Item = TypeVar("Item")
 _LOG_EVERY = 10.0  # Seconds.
 
 
@@ -24,7 +22,7 @@ class Progress:
     def __init__(self, shown: bool) -> None:
         self._console = Console(stderr=True, quiet=not shown)
 
-    def track(self, items: Iterable[Item], total: int, description: str) -> Iterator[Item]:
+    def track[Item](self, items: Iterable[Item], total: int, description: str) -> Iterator[Item]:
         columns = (
             "{task.description}",
             bars.BarColumn(),

@@ -56,7 +56,7 @@ class Instance:
         label: str = DEFAULT_LABEL,
         confidence: float = 1.0,
         given: bool = False,
-    ) -> "Instance":
+    ) -> Instance:
         """From a mask, which may be the part of a picture of `shape` from `corner` (x, y) on."""
         window = bounding_window(pixels)
         left, top, right, bottom = box_of(window)
@@ -171,7 +171,7 @@ class Segmentation:
         """float32 from 0 to 1: the mask with the soft edge of a cut-out."""
         return self.matte(self.mask) if self.matte else self.mask.astype(np.float32)
 
-    def labelled(self, label: str) -> "Segmentation":
+    def labelled(self, label: str) -> Segmentation:
         """With this class name on the instances that have none yet."""
         named = (replace(i, label=label) if i.label == DEFAULT_LABEL else i for i in self.instances)
         return replace(self, instances=tuple(named))

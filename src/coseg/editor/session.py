@@ -99,7 +99,7 @@ class Session:
         self._saving: Future[Any] = self._saver.submit(lambda: None)
 
     @contextmanager
-    def running(self) -> Iterator["Session"]:
+    def running(self) -> Iterator[Session]:
         with closing(self.clip) if self.clip else nullcontext(), self.run.started(), self._saver:
             self.recorder = Recorder(self.run, self.gallery, self.classes, self.easel, self.found)
             self.classes.start()

@@ -33,7 +33,7 @@ FORMATS = {
 """Each format's class, by name only, so that the command's help need not load it."""
 
 
-def format_class(name: str) -> "type[Format]":
+def format_class(name: str) -> type[Format]:
     if name not in FORMATS:
         raise UsageError(f"There is no format {name!r}. Choose from {', '.join(FORMATS)}.")
     module, attribute = FORMATS[name].split(".")

@@ -29,7 +29,7 @@ class Member:
     is_frame: bool
 
     @classmethod
-    def of(cls, source: Source, found: Segmentation, seed: int) -> "Member":
+    def of(cls, source: Source, found: Segmentation, seed: int) -> Member:
         thumbnail = np.zeros((_SIDE, _SIDE, 3), np.float32)
         with suppress(ReadError):  # It has left the folder, and keeps its exports for now.
             thumbnail += resize(source.read_pixels(64 * _SIDE**2).rgb, (_SIDE, _SIDE))

@@ -22,7 +22,7 @@ def cache_folder() -> Path:
     return Path(os.environ.get("COSEG_CACHE_DIR") or platformdirs.user_cache_path("coseg"))
 
 
-def feature_cache() -> "ArrayCache | None":
+def feature_cache() -> ArrayCache | None:
     """The cache that the environment asks for."""
     megabytes = os.environ.get("COSEG_CACHE_MB") or str(_DEFAULT_MEGABYTES)
     if not megabytes.isdecimal():
@@ -32,7 +32,7 @@ def feature_cache() -> "ArrayCache | None":
 
 
 @cache
-def _shared(folder: Path, limit: int) -> "ArrayCache":
+def _shared(folder: Path, limit: int) -> ArrayCache:
     return ArrayCache(folder, limit)
 
 
@@ -48,7 +48,7 @@ class ArrayCache:
         path = self._folder / f"{key}.npy"
         try:
             array = np.load(path, allow_pickle=False)
-        except (OSError, ValueError, EOFError):
+        except OSError, ValueError, EOFError:
             return None
         with contextlib.suppress(OSError):
             os.utime(path)

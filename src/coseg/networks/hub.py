@@ -9,6 +9,7 @@ from coseg.core.files import file_digest
 from coseg.core.progress import Progress
 
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
+_LONGEST_WAIT = 86_400  # In seconds.
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,8 @@ def download(release: Release, progress: Progress | None = None) -> Path:
     from huggingface_hub import constants, try_to_load_from_cache
 
     constants.HF_HUB_DISABLE_TELEMETRY = True  # It may have been imported before.
+    # Proxies are often given a timeout of decades, which overflows in the client's sockets.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT)
     for name, expected in ((CONFIG, release.config_sha256), (WEIGHTS, release.weights_sha256)):
         cached = try_to_load_from_cache(release.repository, name, revision=release.revision)
         if progress and name == WEIGHTS and not isinstance(cached, str):
@@ -95,8 +98,6 @@ def _fetch(release: Release, name: str, damaged: Path | None = None) -> Path:
     from huggingface_hub import hf_hub_download
 
     try:
-        if damaged:  # Older clients leave a copy in place even when told to fetch it again.
-            damaged.unlink(missing_ok=True)
         path = hf_hub_download(
             release.repository, name, revision=release.revision, force_download=bool(damaged)
         )

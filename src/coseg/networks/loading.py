@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from coseg.core.arrays import Array
 from coseg.core.errors import ModelError
@@ -22,13 +22,12 @@ from coseg.networks.runtime import CPU, find_provider, short_name
 from coseg.networks.sam import Sam
 from coseg.networks.sam_memory import SamMemory
 
-Loaded = TypeVar("Loaded", bound=Network)
 Weights = Mapping[str, Array]
 Config = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
-class _Kind(Generic[Loaded]):
+class _Kind[Loaded: Network]:
     name: str
     description: str
     notice: str
@@ -112,7 +111,7 @@ def _required_sam(folder: Path | None, device: str) -> Sam:
     return _shared(_SAM, folder, device, None, _required_sam)
 
 
-def _shared(
+def _shared[Loaded: Network](
     kind: _Kind[Loaded],
     root: Path | None,
     device: str,
@@ -140,7 +139,9 @@ def _shared(
     return network
 
 
-def _load(kind: _Kind[Loaded], folder: Path | None, provider: str, progress: Progress) -> Loaded:
+def _load[Loaded: Network](
+    kind: _Kind[Loaded], folder: Path | None, provider: str, progress: Progress
+) -> Loaded:
     weights, config = kind.release.weights_sha256, kind.release.config_sha256
     if folder is not None:
         try:
@@ -159,7 +160,7 @@ def _load(kind: _Kind[Loaded], folder: Path | None, provider: str, progress: Pro
     try:
         graphs = _build(kind, folder, int8)
         network = start(graphs)
-    except (ModelError, MemoryError, ImportError):
+    except ModelError, MemoryError, ImportError:
         raise
     except Exception as error:
         raise ModelError(
@@ -170,7 +171,7 @@ def _load(kind: _Kind[Loaded], folder: Path | None, provider: str, progress: Pro
     return network
 
 
-def _build(kind: _Kind[Loaded], folder: Path, int8: bool) -> dict[str, bytes]:
+def _build[Loaded: Network](kind: _Kind[Loaded], folder: Path, int8: bool) -> dict[str, bytes]:
     from safetensors.numpy import load_file
 
     config = json.loads((folder / CONFIG).read_bytes())

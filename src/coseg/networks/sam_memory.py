@@ -27,7 +27,7 @@ class Tokens:
     levels: Mapping[str, Array]
 
     @classmethod
-    def of(cls, embedding: Embedding) -> "Tokens":
+    def of(cls, embedding: Embedding) -> Tokens:
         order = layout(*embedding.size).raster[::_PER_TOKEN, ::_PER_TOKEN] // _PER_TOKEN**2
         return cls({n: embedding.inputs[n][0][order] for n in ("coarse", "middle", "fine")})
 
@@ -35,7 +35,7 @@ class Tokens:
     def shape(self) -> Shape:
         return self.levels["coarse"].shape[:2]
 
-    def part(self, cells: Window) -> "Tokens":
+    def part(self, cells: Window) -> Tokens:
         return Tokens({name: np.ascontiguousarray(a[cells]) for name, a in self.levels.items()})
 
 

@@ -23,7 +23,7 @@ class Likeness:
     """What a piece's similarity is compared with: that of one copy with the others, or 0."""
 
     @classmethod
-    def unknown(cls, width: int) -> "Likeness":
+    def unknown(cls, width: int) -> Likeness:
         return cls(np.zeros(width, np.float32), 0.0)
 
     @classmethod
@@ -34,7 +34,7 @@ class Likeness:
         settings: Settings,
         *,
         is_one_scale: bool = False,
-    ) -> "Likeness":
+    ) -> Likeness:
         """Copies that are always seen whole and at one size are held to the least alike of them."""
         seen = [np.maximum(s, 0) @ view.deep for view, s in zip(views, scores) if s.max() > 0]
         if not seen:

@@ -26,7 +26,7 @@ class ColourSignature:
     """For each colour, from -1 (look-alikes have it) to 1. All 0 if there are no look-alikes."""
 
     @classmethod
-    def unknown(cls) -> "ColourSignature":
+    def unknown(cls) -> ColourSignature:
         return cls(*np.zeros((2, BINS), np.float32))
 
     @classmethod
@@ -36,7 +36,7 @@ class ColourSignature:
         scores: Sequence[Array],
         rejected: Sequence[Mask],
         settings: Settings,
-    ) -> "ColourSignature":
+    ) -> ColourSignature:
         """Look-alikes that stand apart, or that the guidance `rejected`, show their colours."""
         plain = cls(_signature(views, scores, settings), np.zeros(BINS, np.float32))
         own, others = [], []

@@ -45,7 +45,7 @@ class ObjectModel:
     shown: Mapping[str, Classifier] = field(default_factory=dict)
     """For each stroked picture, the classifier without what that picture's strokes taught."""
 
-    def as_shown_on(self, picture: Picture) -> "ObjectModel":
+    def as_shown_on(self, picture: Picture) -> ObjectModel:
         """Strokes mend the mask that they were drawn on. Learning from them must not change it."""
         is_stroked = self.shown and picture.guidance.strokes is not None
         own = self.shown.get(picture.pixel_digest) if is_stroked else None

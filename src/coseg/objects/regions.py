@@ -35,7 +35,7 @@ class Regions:
     """The objectness of the patches that border on each region."""
 
     @classmethod
-    def of(cls, view: View, settings: Settings) -> "Regions":
+    def of(cls, view: View, settings: Settings) -> Regions:
         word_of = cluster(view.smooth(view.deep), settings.words)
         words = (word_of == np.arange(word_of.max() + 1)[:, None]).astype(np.float32)
         sizes = words.sum(1)

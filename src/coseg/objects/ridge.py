@@ -37,7 +37,7 @@ class Moments:
     table: Array
 
     @classmethod
-    def of(cls, rows: Array, targets: Array, weights: Array) -> "Moments":
+    def of(cls, rows: Array, targets: Array, weights: Array) -> Moments:
         roots = np.sqrt(weights).astype(np.float32)
         scaled = rows * roots[:, None]
         return cls(np.vstack([scaled.T @ scaled, (targets * roots).astype(np.float32) @ scaled]))
@@ -46,13 +46,13 @@ class Moments:
     def mass(self) -> float:
         return float(self.table[-2, -1])
 
-    def __add__(self, other: "Moments") -> "Moments":
+    def __add__(self, other: Moments) -> Moments:
         return Moments(self.table + other.table)
 
-    def __mul__(self, factor: float) -> "Moments":
+    def __mul__(self, factor: float) -> Moments:
         return Moments(self.table * np.float32(factor))
 
-    def aimed(self, sums: Array) -> "Moments":
+    def aimed(self, sums: Array) -> Moments:
         """The same patches with other targets, given as the sums of x times target."""
         return Moments(np.vstack([self.table[:-1], sums]))
 

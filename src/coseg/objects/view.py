@@ -38,13 +38,13 @@ class View:
     def __len__(self) -> int:
         return len(self.deep)
 
-    def showing(self, picture: Picture) -> "View":
+    def showing(self, picture: Picture) -> View:
         """The same features, for the same pixels with other guidance."""
         twin = copy(self)
         twin.picture = picture
         return twin
 
-    def part(self, cells: Window, crop: Picture) -> "View":
+    def part(self, cells: Window, crop: Picture) -> View:
         """These patches alone, given the picture that they cover."""
         features = self.deep.reshape(*self.shape, -1)[cells].copy()
         attention = self.attention.reshape(self.shape)[cells]

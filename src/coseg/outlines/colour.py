@@ -29,7 +29,7 @@ class ColourOutliner:
     def settings(self) -> dict[str, object]:
         return asdict(self.constants)
 
-    def prepare(self, image: Rgb) -> "ColourCut":
+    def prepare(self, image: Rgb) -> ColourCut:
         return ColourCut(image, self.constants)
 
 
@@ -58,7 +58,7 @@ class ColourCut:
             inside = mask
         return mask
 
-    def _likely_inside(self, rough: "Rough") -> Array:
+    def _likely_inside(self, rough: Rough) -> Array:
         # Scores spill furthest over plain sky or water. Colours met there are not the object's.
         plain = continuation(self._lab, ~rough.mask, self._settings.flat_colour, 1 / rough.patch)
         return rough.mask * sigmoid(4 * (rough.depth - self._settings.pull)) * (1 - 0.95 * plain)

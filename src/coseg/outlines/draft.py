@@ -20,7 +20,7 @@ class Draft:
     """The share of pixels near the outline whose colour does not show which side they are on."""
 
     @classmethod
-    def of(cls, image: Rgb, scores: Array, settings: OutlineSettings) -> "Draft":
+    def of(cls, image: Rgb, scores: Array, settings: OutlineSettings) -> Draft:
         mask = ColourCut(image, settings).cut(scores, Guidance())
         depth = signed_distance(mask)
         # The outline's own pixels are mixtures, whatever the colours are.

@@ -33,7 +33,7 @@ class SamOutliner:
     def settings(self) -> dict[str, object]:
         return {**asdict(self.colours), "network": self.sam.variant, "shapes": asdict(self.shapes)}
 
-    def prepare(self, image: Rgb) -> "FusedCut":
+    def prepare(self, image: Rgb) -> FusedCut:
         return FusedCut(image, self)
 
 

@@ -23,7 +23,7 @@ class Shapes:
     segments: list[Segment] = field(default_factory=list)
 
     @classmethod
-    def empty(cls, grid: Shape) -> "Shapes":
+    def empty(cls, grid: Shape) -> Shapes:
         return cls(np.full(grid, -SURE, np.float32), *np.zeros((2, *grid), np.float32))
 
     def add(self, segment: Segment) -> None:

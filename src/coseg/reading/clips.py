@@ -29,7 +29,7 @@ _NO_IMAGE = Image.new("RGB", (0, 0))
 class Frame(Source):
     """A frame of a video file. It is decoded when asked for."""
 
-    video: "Video"
+    video: Video
     number: int
 
     @property
@@ -55,7 +55,7 @@ class Frame(Source):
 class Clip(Collection):
     """`root` is the video file, if there is one."""
 
-    video: "Video | None"
+    video: Video | None
     shape: Shape
 
     @property

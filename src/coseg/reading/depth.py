@@ -27,7 +27,7 @@ class DeepPixels:
     """The colour value that is shown as white, such as 4095 for 12-bit data."""
 
     @classmethod
-    def of(cls, pixels: Array, *, fills_range: bool = False) -> "DeepPixels":
+    def of(cls, pixels: Array, *, fills_range: bool = False) -> DeepPixels:
         """From grey, RGB or RGBA values. `fills_range` says that the format's white is 65535."""
         colours = pixels[..., :3] if pixels.ndim == 3 else pixels
         black, white = (0, _FULL) if fills_range else value_range(colours, stretch_grey=True)

@@ -199,7 +199,7 @@ def to_srgb(image: Image.Image) -> Rgb:
             if not ImageCms.getProfileDescription(profile).startswith("sRGB"):
                 srgb = ImageCms.createProfile("sRGB")
                 image = ImageCms.profileToProfile(image, profile, srgb, outputMode="RGB") or image
-        except (OSError, TypeError, ImageCms.PyCMSError):
+        except OSError, TypeError, ImageCms.PyCMSError:
             pass  # Viewers, too, ignore a profile that is damaged or made for other channels.
     return _as_array(image if image.mode == "RGB" else image.convert("RGB"))
 

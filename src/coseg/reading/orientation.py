@@ -21,23 +21,23 @@ class Orientation:
     tag: int = 1
 
     @classmethod
-    def of(cls, image: Image.Image) -> "Orientation":
+    def of(cls, image: Image.Image) -> Orientation:
         """The turn that the image's EXIF asks for."""
         return cls.from_tag(read_exif(image).get(ExifTags.Base.Orientation))
 
     @classmethod
-    def from_tag(cls, tag: object) -> "Orientation":
+    def from_tag(cls, tag: object) -> Orientation:
         return next((cls(valid) for valid in range(2, 9) if tag == valid), cls())
 
     @classmethod
-    def from_matrix(cls, a: float, b: float, c: float, d: float) -> "Orientation":
+    def from_matrix(cls, a: float, b: float, c: float, d: float) -> Orientation:
         """The nearest to a video's display matrix, which takes (x, y) to (ax + cy, bx + dy)."""
         if abs(a) + abs(d) >= abs(b) + abs(c):
             return cls(((1, 2), (4, 3))[d < 0][a < 0])
         return cls(((5, 6), (8, 7))[b < 0][c < 0])
 
     @classmethod
-    def of_heif(cls, file: BinaryIO) -> "Orientation":
+    def of_heif(cls, file: BinaryIO) -> Orientation:
         """The rotation and mirroring of the primary image. HEIF decoders apply these, not EXIF."""
         shown = probe = np.arange(6).reshape(2, 3)
         for kind, content in _primary_properties(file):

@@ -32,7 +32,7 @@ class Original:
     white: int | None = None
     """The colour value that is shown as white, if it is not the type's maximum."""
 
-    def stretched(self) -> "Original":
+    def stretched(self) -> Original:
         """The same picture with white at its type's maximum, where viewers expect it."""
         if self._white == np.iinfo(self.colours.dtype).max:
             return self
@@ -129,6 +129,6 @@ def _rgb_profile(image: Image.Image) -> bytes:
     embedded = image.info.get("icc_profile") or b""
     try:
         space = ImageCms.ImageCmsProfile(io.BytesIO(embedded)).profile.xcolor_space
-    except (OSError, TypeError):
+    except OSError, TypeError:
         return b""
     return embedded if space == "RGB " and image.mode not in ("CMYK", "LAB") else b""

@@ -28,7 +28,7 @@ class _Runs:
     """Along the axis where it is greatest, rising less falling runs."""
 
     @classmethod
-    def of(cls, values: Array, peak: float) -> "_Runs":
+    def of(cls, values: Array, peak: float) -> _Runs:
         flat = _in_flat_block(values)
         shares, one_way = [], 0.0
         for grid, is_flat in ((values, flat), (values.T, flat.T)):

@@ -46,11 +46,11 @@ class Source:
     name: str
     """A POSIX path below the input folder, or a numbered name for an image in memory."""
     content: Path | Image.Image
-    guidance: "LazyGuidance | None" = field(default=None, kw_only=True)
+    guidance: LazyGuidance | None = field(default=None, kw_only=True)
     moment: Moment | None = field(default=None, kw_only=True)
 
     @classmethod
-    def of(cls, image: ImageLike, name: str, *, is_mask: bool = False) -> "Source":
+    def of(cls, image: ImageLike, name: str, *, is_mask: bool = False) -> Source:
         if isinstance(image, str | os.PathLike):
             return cls(name, Path(image))
         return cls(name, snapshot(image, name, is_mask=is_mask))

@@ -21,7 +21,7 @@ class Packet:
     is_one_frame: bool
 
     @classmethod
-    def of(cls, packet: Any, codec: str, extradata: bytes) -> "Packet":
+    def of(cls, packet: Any, codec: str, extradata: bytes) -> Packet:
         is_one = codec in _INTRA_CODECS or _is_one_frame(bytes(packet), codec, extradata)
         return cls(
             packet.pts, packet.dts, packet.size, packet.is_keyframe, packet.is_discard, is_one

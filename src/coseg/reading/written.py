@@ -23,7 +23,7 @@ def read_ledger(root: Path) -> dict[str, list[Entry]]:
             is_inside = not name.is_absolute() and ".." not in name.parts
             if is_inside and {"sha256", "key"} <= entry.keys():
                 entries.setdefault(entry["file"], []).append(entry)
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             continue  # Its file then counts as the user's, and is never overwritten.
     return entries
 

@@ -25,7 +25,7 @@ class _Panel:
     caption: str
 
     @classmethod
-    def of(cls, image: Rgb, mask: Mask, seconds: float, pixel_aspect: float) -> "_Panel":
+    def of(cls, image: Rgb, mask: Mask, seconds: float, pixel_aspect: float) -> _Panel:
         wide = (image.shape[0], max(round(image.shape[1] * pixel_aspect), 1))
         image = shrink(resize(image, wide), 2_000_000)
         mask, subject = resize_mask(mask, image.shape), None

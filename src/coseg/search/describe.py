@@ -22,7 +22,7 @@ class Words:
     """How much each word is of the picture's subject. They sum to 1."""
 
     @classmethod
-    def of(cls, view: View, subject: Array) -> "Words":
+    def of(cls, view: View, subject: Array) -> Words:
         labels = cluster(view.smooth(view.deep), WORDS)
         members = (labels == np.arange(labels.max() + 1)[:, None]).astype(np.float32)
         return cls(
@@ -44,7 +44,7 @@ class Description:
     words: Words
 
     @classmethod
-    def of(cls, view: View) -> "Description":
+    def of(cls, view: View) -> Description:
         subject = np.sqrt(view.attention)
         words = Words.of(view, subject)
         parts = _merge(words.deep * words.weights[:, None], REGIONS - 1)

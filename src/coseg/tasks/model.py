@@ -51,7 +51,7 @@ class Model:
         """All class names that its instances can get."""
         return self.file.learned.classes or (self.label,)
 
-    def pick(self, number: int) -> "Model":
+    def pick(self, number: int) -> Model:
         """The model for another of its `objects`."""
         return Model(replace(self.file, learned=self.file.learned.choosing(number)), self._recipe)
 

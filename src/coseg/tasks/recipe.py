@@ -59,7 +59,7 @@ class Recipe:
         each = {"instances": self.instances} if self.instances == "each" else {}
         return {"quality": self.quality, **self._histogram_options, **each}
 
-    def applying(self, learned: Learned) -> "Recipe":
+    def applying(self, learned: Learned) -> Recipe:
         """The recipe for an object that was learned before."""
         features = getattr(learned, "features", self.features)
         if self.features not in (None, features):

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import TypeVar, overload
+from typing import overload
 
 from coseg.core.arrays import Mask
 from coseg.core.errors import ReadError
@@ -13,10 +13,9 @@ from coseg.tasks.model import presented
 from coseg.tasks.run import Run
 
 _SHOWN, _SHOWN_PIXELS = 24, 60_000
-Value = TypeVar("Value")
 
 
-class _OnAccess(Sequence[Value]):
+class _OnAccess[Value](Sequence[Value]):
     """A sequence whose items are made when they are asked for."""
 
     def __init__(self, make: Callable[[int], Value], indices: range) -> None:

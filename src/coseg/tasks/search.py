@@ -67,7 +67,7 @@ class Index:
         device: str = "cpu",
         scheduler: str | Executor | None = None,
         progress: bool = False,
-    ) -> "Index":
+    ) -> Index:
         """Index the pictures below `folder`. Only new, changed and deleted files are touched."""
         bars = Progress(progress)
         # The index is its own cache.

@@ -45,7 +45,7 @@ class Carrier:
         return Evidence(instance.id, np.array(self._box), bias)
 
     def met(
-        self, own: Instance, other: "Carrier", theirs: Instance, share: float
+        self, own: Instance, other: Carrier, theirs: Instance, share: float
     ) -> tuple[Evidence, float]:
         """The blend of two carried masks, of which the other counts by `share`, and their IoU."""
         depths = self.depth(own), other.depth(theirs)

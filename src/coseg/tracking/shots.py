@@ -21,7 +21,7 @@ class Glance:
     sharpness: float
 
     @classmethod
-    def at(cls, image: Rgb) -> "Glance":
+    def at(cls, image: Rgb) -> Glance:
         small = shrink(image, 80_000)
         detail = cv2.Laplacian(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), cv2.CV_32F)
         return cls(resize(small, (12, 16)), float(np.abs(detail).mean()))

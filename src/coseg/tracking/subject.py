@@ -141,7 +141,7 @@ def _moving_pieces(mask: Mask, prior: Array | None) -> Mask:
     """Drop the pieces that matter far less, by size and motion, than the main one."""
     if prior is None:
         return mask
-    pieces = cv2.connectedComponents(mask.view(np.uint8))[1]
+    pieces = np.asarray(cv2.connectedComponents(mask.view(np.uint8))[1], np.int32)
     weights = np.bincount(pieces.ravel(), ((resize(prior, mask.shape) + 1) ** 2).ravel())
     weights[0] = 0
     return mask & (weights >= _SETTINGS.least_share * weights.max())[pieces]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import fields, replace
 from functools import cached_property
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, TypeAdapter, ValidationError
 
@@ -192,14 +192,13 @@ class Turn(BaseModel):
 
 Action = Change | Settle | Erase | Paint | Frame | Finish | Reset | Pick | Classes | Turn
 _ADAPTER: TypeAdapter[Action] = TypeAdapter(Annotated[Action, Field(discriminator="kind")])
-Parsed = TypeVar("Parsed")
 
 
 def parse_action(values: Mapping[str, Any]) -> Action:
     return parsed(_ADAPTER, values)
 
 
-def parsed(adapter: TypeAdapter[Parsed], values: Mapping[str, Any]) -> Parsed:
+def parsed[Parsed](adapter: TypeAdapter[Parsed], values: Mapping[str, Any]) -> Parsed:
     try:
         return adapter.validate_python(values)
     except ValidationError as error:

@@ -70,7 +70,7 @@ class IndexFolder:
             """The folder of pictures, if it is still to be found."""
 
     @classmethod
-    def create(cls, root: Path, images: Path, model: str, width: int) -> "IndexFolder":
+    def create(cls, root: Path, images: Path, model: str, width: int) -> IndexFolder:
         """The index in this folder, new if there is none."""
         if root.is_file() or ((root / _REGIONS).exists() and not (root / _DATABASE).exists()):
             raise UsageError(f"{root} is in the way of the index. Choose another folder.")
@@ -94,7 +94,7 @@ class IndexFolder:
                 return True
             path = self.images / entry.name
             return stamp_of(path) == entry.stamp or file_digest(path) == entry.sha256
-        except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        except FileNotFoundError, NotADirectoryError, IsADirectoryError:
             return False
         except OSError:
             return True
@@ -123,7 +123,7 @@ class IndexFolder:
             }
 
     @contextmanager
-    def updating(self, images: Path) -> Iterator["Update"]:
+    def updating(self, images: Path) -> Iterator[Update]:
         with exclusive(self.root), self._database(writing=True) as database:
             about = _about(self.root, images, self.model, self.width)
             database.execute("UPDATE about SET json = ?1 WHERE json != ?1", [about])

@@ -34,7 +34,7 @@ class Step:
     """The page that last did, undid or redid it."""
     revision: int
     """When that was."""
-    actions: list["Action"]
+    actions: list[Action]
 
 
 class Journal:
@@ -64,7 +64,7 @@ class Journal:
                 self._replay(line, number)
 
     @property
-    def done(self) -> list["Action"]:
+    def done(self) -> list[Action]:
         return [action for step in list(self.steps.values()) for action in step.actions]
 
     @contextmanager
@@ -126,7 +126,7 @@ class Journal:
         return path
 
     @property
-    def pick(self) -> "Pick | None":
+    def pick(self) -> Pick | None:
         for action in reversed(self.done):
             if action.kind in ("pick", "unpick"):
                 return action if action.kind == "pick" else None
@@ -154,7 +154,7 @@ class Journal:
             raise UsageError(f"{place} was saved by a newer coseg. Upgrade to use it.")
         self._apply(action, fields)
 
-    def _apply(self, action: "Action", stamp: Mapping[str, Any]) -> None:
+    def _apply(self, action: Action, stamp: Mapping[str, Any]) -> None:
         now = self.revision + 1
         id_, tab = str(stamp.get("step", now)), str(stamp.get("tab", ""))
         self.ids.add(id_)

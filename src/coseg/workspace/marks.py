@@ -38,7 +38,7 @@ class Owners:
     def exists(self, image: str) -> bool:
         return image in self._by_name and self._by_name[image].key is not None
 
-    def of_action(self, action: "Action") -> Source | None:
+    def of_action(self, action: Action) -> Source | None:
         subject = _on_picture(action)
         return self.of(str(subject.image), subject.sha256, subject.pixels) if subject else None
 
@@ -82,7 +82,7 @@ class Owners:
         return by_content(list(self._by_name.values()))
 
 
-def _on_picture(action: "Action") -> "OnPicture | None":
+def _on_picture(action: Action) -> OnPicture | None:
     from coseg.workspace.actions import OnPicture
 
     return action if isinstance(action, OnPicture) else None

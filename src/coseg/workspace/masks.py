@@ -35,7 +35,7 @@ class MaskFiles:
     pixel_digest: str
 
     @classmethod
-    def of(cls, picture: Picture, found: Segmentation) -> "MaskFiles":
+    def of(cls, picture: Picture, found: Segmentation) -> MaskFiles:
         shown = instance_preview(picture.overview.rgb, found)
         return cls(encode_mask(found.mask), encode(found.ids, ".png"), shown, picture.pixel_digest)
 

@@ -21,7 +21,7 @@ class Perceptron:
     @classmethod
     def fit(
         cls, rows: Array, targets: Array, weights: Array, steps: int, noise: float
-    ) -> "Perceptron":
+    ) -> Perceptron:
         """`targets` are from 0 to 1, and `weights` has one for each. The result is repeatable.
 
         `noise` is added to the rows, in units of each column's standard deviation.

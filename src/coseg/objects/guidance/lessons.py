@@ -30,7 +30,7 @@ class Lesson:
     """The patches of object strokes that lie apart from the shown mask, and so mend nothing."""
 
     @classmethod
-    def of(cls, view: View, scores: Array, settings: Settings) -> "Lesson":
+    def of(cls, view: View, scores: Array, settings: Settings) -> Lesson:
         """`scores` are those of the object that the guidance was given against."""
         guidance, shown = view.picture.guidance, belief_in(centred(scores))
         if guidance.example is not None:

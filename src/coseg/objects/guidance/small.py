@@ -50,7 +50,7 @@ class SmallCopies:
     @classmethod
     def of(
         cls, guided: Sequence[Picture], look: Look, settings: Settings, map_: Map
-    ) -> "SmallCopies | None":
+    ) -> SmallCopies | None:
         if not (scale := small_scale(guided, settings)):
             return None
         pointing_first = sorted(guided, key=lambda each: not each.guidance.points_at_object)

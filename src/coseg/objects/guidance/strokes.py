@@ -29,13 +29,13 @@ class Stroked:
     """Of the strokes that they belong to, in patches."""
 
     @classmethod
-    def of(cls, view: View, settings: Settings) -> "Stroked | None":
+    def of(cls, view: View, settings: Settings) -> Stroked | None:
         if view not in _STROKED:
             _STROKED[view] = cls._measure(view, settings)
         return _STROKED[view]
 
     @classmethod
-    def _measure(cls, view: View, settings: Settings) -> "Stroked | None":
+    def _measure(cls, view: View, settings: Settings) -> Stroked | None:
         strokes = view.picture.guidance.strokes
         if strokes is None or not strokes.any():
             return None
@@ -48,7 +48,7 @@ class Stroked:
         return cls(marked.ravel(), np.sign(share), purity, lengths[pieces[marked].astype(int)])
 
 
-_STROKED: "WeakKeyDictionary[View, Stroked | None]" = WeakKeyDictionary()
+_STROKED: WeakKeyDictionary[View, Stroked | None] = WeakKeyDictionary()
 
 
 def mend(view: View, scores: Array, settings: Settings) -> Array:

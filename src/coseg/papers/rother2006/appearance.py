@@ -30,7 +30,7 @@ class Appearance:
     @classmethod
     def learn(
         cls, features: Features, images: Sequence[Rgb], backbone: Backbone | None, map_: Map = map
-    ) -> tuple["Appearance", list[Bins]]:
+    ) -> tuple[Appearance, list[Bins]]:
         """A model for these images, and their bins."""
         model = cls(features, np.zeros((0, 0), np.float32), backbone)
         if features not in _WORDS:

@@ -26,7 +26,7 @@ def energy_distance(
             np.bincount(m.bins[region].ravel(), minlength=bin_count)
             for m, region in zip(pair, regions)
         ]
-        shares = [count / max(count.sum(), 1) for count in counts]
+        shares = [count / (count.sum() or 1) for count in counts]
         return float(
             bin_distance(shares[0], shares[1], settings.divergence).sum() / (2 * settings.spread)
         )

@@ -85,7 +85,7 @@ class Energy:
         self.totals = totals[self._used]
         self.aim(np.zeros(len(totals)))
 
-    def aim(self, target: Array, weight: float = 1.0) -> "Energy":
+    def aim(self, target: Array, weight: float = 1.0) -> Energy:
         self.target, self.weight = target[self._used].astype(np.float64), weight
         self._unreachable = float(np.delete(target, self._used).sum())
         return self

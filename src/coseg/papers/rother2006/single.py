@@ -28,6 +28,4 @@ def match_common(member: Member, common: Array, settings: HistogramSettings) -> 
 def agreement(member: Member, mask: Mask, common: Array) -> float:
     """The share of the foreground's histogram that the common one also has, from 0 to 1."""
     histogram = np.bincount(member.bins[mask], minlength=len(common))
-    return float(
-        np.minimum(histogram / max(histogram.sum(), 1), common / max(common.sum(), 1)).sum()
-    )
+    return float(np.minimum(histogram / (histogram.sum() or 1), common / (common.sum() or 1)).sum())
