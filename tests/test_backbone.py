@@ -36,7 +36,7 @@ IMAGE = np.ascontiguousarray(data.chelsea()[:280, :420])  # 20 by 30 patches, so
 def exact():
     folder = download(DINOV2)
     config = json.loads((folder / "config.json").read_text())
-    graph = build_graph(load_file(folder / "model.safetensors"), config, int8=False)
+    graph = build_graph(load_file(folder / "model.safetensors"), config, "float")
     return Dinov2(graph, identity="exact").describe(IMAGE, 600)
 
 

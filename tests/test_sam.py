@@ -35,7 +35,7 @@ def exact():
         load_file(folder / "model.safetensors"),
         json.loads((folder / "config.json").read_text()),
     )
-    graphs = build_encoder(*parts, int8=False) | build_decoder(*parts, int8=False)
+    graphs = build_encoder(*parts, "float") | build_decoder(*parts, "float")
     return Sam(graphs, identity="exact")
 
 

@@ -15,7 +15,7 @@ def test_the_memory_matches_transformers():
     torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
     folder = download(SAM2)
     weights = load_file(folder / "model.safetensors")
-    graphs = build_memory(weights, json.loads((folder / "config.json").read_text()), int8=False)
+    graphs = build_memory(weights, json.loads((folder / "config.json").read_text()), "float")
     ours = SamMemory(graphs, identity="exact")
     theirs = transformers.Sam2VideoModel.from_pretrained(
         folder, memory_attention_rope_feat_sizes=[COLUMNS, ROWS]

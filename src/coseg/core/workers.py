@@ -1,6 +1,8 @@
 """Where a run's work is done: on one pool of threads, or on an executor that the caller names."""
 
+import multiprocessing
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
@@ -20,15 +22,62 @@ _MOST_THREADS = 8  # Each holds a full-size image.
 _IN_FLIGHT = 256
 _CONNECT_SECONDS = 10
 
+_working: set[int] = set()
+"""The threads that keep a core busy."""
+_LIMITING = threading.Lock()
+_limits: list[threadpool_limits] = []
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def working(is_working: bool = True) -> Iterator[None]:
+    """Count this thread as one that keeps a core busy, or as one that only waits."""
+    thread = threading.get_ident()
+    was_working = thread in _working
+    (_working.add if is_working else _working.discard)(thread)
+    try:
+        yield
+    finally:
+        (_working.add if was_working else _working.discard)(thread)
+
+
+def is_alone() -> bool:
+    """Whether the other cores are idle. In a child process, they belong to its siblings."""
+    return _working == {threading.get_ident()} and multiprocessing.parent_process() is None
+
+
+@contextmanager
+def repeatable() -> Iterator[None]:
+    """Keep BLAS on one thread, so that sums do not depend on the number of cores.
+
+    The limit is the whole process's, so it holds until the last thread has left.
+    """
+    with _LIMITING:
+        _limits.append(_limits[0] if _limits else threadpool_limits(1, "blas"))
+    try:
+        yield
+    finally:
+        with _LIMITING:
+            limit = _limits.pop()
+            if not _limits:
+                limit.restore_original_limits()
+
 
 @contextmanager
 def parallel_map(spare: int = 0) -> Iterator[Map]:
     """A `map` over all cores. Each task runs on one, so results do not depend on their number."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    pool = ThreadPoolExecutor(min(max((cores or 1) - spare, 1), _MOST_THREADS))
-    with threadpool_limits(1, "blas"):
+    pool = ThreadPoolExecutor(min(max(core_count() - spare, 1), _MOST_THREADS))
+
+    def map_(function: Callable, items: Iterable[Any]) -> Iterator[Any]:
+        # While this thread waits, a last task may borrow its core. It may not borrow a spare one.
+        return _bounded_map(pool, partial(_task, function), items, is_idle=not spare)
+
+    with repeatable(), working():
         try:
-            yield partial(_bounded_map, pool)
+            yield map_
         finally:
             pool.shutdown(cancel_futures=True)
 
@@ -40,7 +89,7 @@ def batch_map(scheduler: str | Executor | None, local: Map) -> Iterator[Map]:
         yield local
         return
     with _dask(scheduler) if isinstance(scheduler, str) else nullcontext(scheduler) as executor:
-        yield lambda function, items: _bounded_map(executor, partial(_alone, function), items)
+        yield lambda function, items: _bounded_map(executor, partial(_remote_task, function), items)
 
 
 def map_ahead(map_: Map, function: Callable, items: Iterable[Any], ahead: int = 2) -> Iterator[Any]:
@@ -54,15 +103,21 @@ def map_ahead(map_: Map, function: Callable, items: Iterable[Any], ahead: int = 
         yield from results
 
 
-def _bounded_map(executor: Executor, function: Callable, items: Iterable[Any]) -> Iterator[Any]:
+def _bounded_map(
+    executor: Executor, function: Callable, items: Iterable[Any], is_idle: bool = True
+) -> Iterator[Any]:
     """Starts at once, as `Executor.map` does, but never holds more than so many tasks."""
     waiting = (executor.submit(function, item) for item in items)
     pending: deque[Future[Any]] = deque(islice(waiting, _IN_FLIGHT))
 
+    def result_of(future: Future[Any]) -> Any:
+        with working(not is_idle):
+            return future.result()
+
     def results() -> Iterator[Any]:
         try:
             while pending:
-                yield pending.popleft().result()
+                yield result_of(pending.popleft())
                 pending.extend(islice(waiting, 1))
         finally:
             for future in pending:
@@ -71,9 +126,14 @@ def _bounded_map(executor: Executor, function: Callable, items: Iterable[Any]) -
     return results()
 
 
-def _alone(function: Callable, item: Any) -> Any:
+def _task(function: Callable, item: Any) -> Any:
+    with working():
+        return function(item)
+
+
+def _remote_task(function: Callable, item: Any) -> Any:
     _limit_threads()
-    return function(item)
+    return _task(function, item)
 
 
 @cache

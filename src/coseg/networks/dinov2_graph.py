@@ -13,16 +13,19 @@ import numpy as np
 
 from coseg.core.arrays import Array
 from coseg.networks.graph import IMAGENET_DEVIATION, IMAGENET_MEAN, Graph
+from coseg.networks.prepared import Precision
 
 
-def build_graph(weights: Mapping[str, Array], config: Mapping[str, Any], *, int8: bool) -> bytes:
+def build_graph(
+    weights: Mapping[str, Array], config: Mapping[str, Any], precision: Precision
+) -> bytes:
     """Serialise the network, given the tensors and configuration that transformers stores.
 
     Inputs: `pixels` (patches, 3 * 14 * 14) in 0..255, and the matrices `rows` and `columns` that
     resample the position table. Outputs: `tokens` (1, prefix + patches, width), and `attention`
     (heads, prefix + patches), that of the class token in the last layer.
     """
-    network = _Network(weights, config, int8)
+    network = _Network(weights, config, precision)
     stream = network.embed(*map(network.input, ("pixels", "rows", "columns")))
     for layer in range(config["num_hidden_layers"]):
         stream, query, key = network.attend(stream, f"encoder.layer.{layer}")
@@ -32,8 +35,10 @@ def build_graph(weights: Mapping[str, Array], config: Mapping[str, Any], *, int8
 
 
 class _Network(Graph):
-    def __init__(self, weights: Mapping[str, Array], config: Mapping[str, Any], int8: bool) -> None:
-        super().__init__(int8)
+    def __init__(
+        self, weights: Mapping[str, Array], config: Mapping[str, Any], precision: Precision
+    ) -> None:
+        super().__init__(precision)
         self._weights = weights
         self._width = width = config["hidden_size"]
         self._heads = config["num_attention_heads"]

@@ -1,4 +1,4 @@
-"""Writing ONNX graphs, with matrix products in float or in 8 bits."""
+"""Writing ONNX graphs, with matrix products in 32, 16 or 8 bits."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,6 +7,7 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from coseg.core.arrays import Array
+from coseg.networks.prepared import Precision
 
 IMAGENET_MEAN = np.array([0.485, 0.456, 0.406])
 IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225])
@@ -15,23 +16,43 @@ _GELU_DEPTH = 0.17  # GELU never goes below minus this.
 
 
 class Graph:
-    """Collects ONNX nodes. Values are known by their names; arrays become constants."""
+    """Collects ONNX nodes. Values are known by their names; arrays become constants.
 
-    def __init__(self, int8: bool) -> None:
-        self._int8 = int8
+    At any precision, a graph takes and gives 32-bit floats.
+    """
+
+    def __init__(self, precision: Precision) -> None:
+        self._precision = precision
+        self._halves: set[str] = set()
         self._inputs: list[Any] = []
         self._nodes: list[Any] = []
         self._constants: list[TensorProto] = []
 
-    def input(self, name: str, dtype: type = np.float32) -> str:
+    def input(self, name: str) -> str:
+        return self.rounded(self.exact_input(name))
+
+    def exact_input(self, name: str, dtype: type = np.float32) -> str:
+        """For indices and angles. What follows from it alone stays exact until it is `rounded`."""
         kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
         self._inputs.append(helper.make_tensor_value_info(name, kind, None))
         return name
 
+    def rounded(self, value: str) -> str:
+        """A 32-bit value, in the floats that the graph works in."""
+        if self._precision == "half":
+            self._halves.add(value := self.op("Cast", value, to=TensorProto.FLOAT16))
+        return value
+
     def op(self, kind: str, *inputs: str | Array, **attributes: Any) -> str:
-        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
+        """Its constants take the precision of its other inputs."""
+        is_half = any(isinstance(value, str) and value in self._halves for value in inputs)
+        names = [
+            each if isinstance(each, str) else self._constant(each, is_half) for each in inputs
+        ]
         output = f"value{len(self._nodes)}"
         self._nodes.append(helper.make_node(kind, names, [output], **attributes))
+        if is_half:
+            self._halves.add(output)
         return output
 
     def reshape(self, value: str, *shape: int) -> str:
@@ -48,7 +69,7 @@ class Graph:
         return self.op("Add", self.op("MatMul", value, matrix), bias)
 
     def linear(self, value: str, matrix: Array, bias: Array) -> str:
-        if not self._int8:
+        if self._precision != "int8":
             return self.float_linear(value, matrix, bias)
         steps = np.maximum(np.abs(matrix).max(0), 1e-20) / 127
         levels = np.round(matrix / steps).astype(np.int8)
@@ -58,12 +79,19 @@ class Graph:
 
     def linear_after_gelu(self, hidden: str, matrix: Array, bias: Array) -> str:
         """A few tokens fire enormously here, so each token gets an 8-bit range of its own."""
+        if self._precision != "int8":
+            return self.float_linear(hidden, matrix, bias)
         peak = self.op("Max", self.op("ReduceMax", hidden, axes=[-1]), np.array([_GELU_DEPTH]))
         update = self.linear(self.op("Div", hidden, peak), matrix, np.zeros_like(bias))
         return self.op("Add", self.op("Mul", update, peak), bias)
 
     def serialise(self, outputs: Mapping[str, str]) -> bytes:
-        named = [helper.make_node("Identity", [value], [name]) for name, value in outputs.items()]
+        named = [
+            helper.make_node("Cast", [value], [name], to=TensorProto.FLOAT)
+            if value in self._halves
+            else helper.make_node("Identity", [value], [name])
+            for name, value in outputs.items()
+        ]
         declared = [helper.make_tensor_value_info(n, TensorProto.FLOAT, None) for n in outputs]
         graph = helper.make_graph(
             self._nodes + named, "coseg", self._inputs, declared, self._constants
@@ -71,8 +99,9 @@ class Graph:
         opsets = [helper.make_opsetid("", 17), helper.make_opsetid(_CONTRIB, 1)]
         return helper.make_model(graph, opset_imports=opsets, ir_version=9).SerializeToString()
 
-    def _constant(self, array: Array) -> str:
+    def _constant(self, array: Array, is_half: bool) -> str:
         name = f"constant{len(self._constants)}"
-        array = array.astype(np.float32) if array.dtype.kind == "f" else array
+        if array.dtype.kind == "f":
+            array = array.astype(np.float16 if is_half else np.float32)
         self._constants.append(numpy_helper.from_array(array, name))
         return name

@@ -17,8 +17,8 @@ from coseg.networks.cache import feature_cache
 from coseg.networks.dinov2 import Dinov2
 from coseg.networks.hub import CONFIG, DINOV2, SAM2, WEIGHTS, Release, download
 from coseg.networks.network import Network
-from coseg.networks.prepared import GRAPH_VERSION, read_graphs, write_graphs
-from coseg.networks.runtime import CPU, find_provider, short_name
+from coseg.networks.prepared import GRAPH_VERSION, Precision, read_graphs, write_graphs
+from coseg.networks.runtime import find_provider, precision_of, short_name
 from coseg.networks.sam import Sam
 from coseg.networks.sam_memory import SamMemory
 
@@ -32,28 +32,28 @@ class _Kind[Loaded: Network]:
     description: str
     notice: str
     release: Release
-    build: Callable[[Weights, Config, bool], dict[str, bytes]]
+    build: Callable[[Weights, Config, Precision], dict[str, bytes]]
     start: Callable[..., Loaded]
 
 
 # The builders import onnx, which is slow to load and not needed once the graphs are cached.
-def _build_dinov2(weights: Weights, config: Config, int8: bool) -> dict[str, bytes]:
+def _build_dinov2(weights: Weights, config: Config, precision: Precision) -> dict[str, bytes]:
     from coseg.networks.dinov2_graph import build_graph
 
-    return {"backbone": build_graph(weights, config, int8=int8)}
+    return {"backbone": build_graph(weights, config, precision)}
 
 
-def _build_sam(weights: Weights, config: Config, int8: bool) -> dict[str, bytes]:
+def _build_sam(weights: Weights, config: Config, precision: Precision) -> dict[str, bytes]:
     from coseg.networks.sam_decoder_graph import build_decoder
     from coseg.networks.sam_encoder_graph import build_encoder
 
-    return build_encoder(weights, config, int8=int8) | build_decoder(weights, config, int8=int8)
+    return build_encoder(weights, config, precision) | build_decoder(weights, config, precision)
 
 
-def _build_memory(weights: Weights, config: Config, int8: bool) -> dict[str, bytes]:
+def _build_memory(weights: Weights, config: Config, precision: Precision) -> dict[str, bytes]:
     from coseg.networks.sam_memory_graph import build_memory
 
-    return build_memory(weights, config, int8=int8)
+    return build_memory(weights, config, precision)
 
 
 _BACKBONE = _Kind(
@@ -148,8 +148,8 @@ def _load[Loaded: Network](
             weights, config = file_digest(folder / WEIGHTS), file_digest(folder / CONFIG)
         except OSError as error:
             raise ModelError(f"The model in {folder} cannot be read ({error}).") from error
-    int8 = provider == CPU
-    name = f"{kind.name}-{weights[:16]}-{config[:8]}-{'int8' if int8 else 'float'}-v{GRAPH_VERSION}"
+    precision = precision_of(provider)
+    name = f"{kind.name}-{weights[:16]}-{config[:8]}-{precision}-v{GRAPH_VERSION}"
     variant = f"{name}-{short_name(provider)}"
     start = partial(kind.start, identity=weights[:16], variant=variant, provider=provider)
     # ONNX Runtime's errors share no base class. A missing or damaged graph is built again.
@@ -158,7 +158,7 @@ def _load[Loaded: Network](
     folder = folder or download(kind.release, progress)
     progress.say(kind.notice)
     try:
-        graphs = _build(kind, folder, int8)
+        graphs = _build(kind, folder, precision)
         network = start(graphs)
     except ModelError, MemoryError, ImportError:
         raise
@@ -171,8 +171,8 @@ def _load[Loaded: Network](
     return network
 
 
-def _build[Loaded: Network](kind: _Kind[Loaded], folder: Path, int8: bool) -> dict[str, bytes]:
+def _build(kind: _Kind[Any], folder: Path, precision: Precision) -> dict[str, bytes]:
     from safetensors.numpy import load_file
 
     config = json.loads((folder / CONFIG).read_bytes())
-    return kind.build(load_file(folder / WEIGHTS), config, int8)
+    return kind.build(load_file(folder / WEIGHTS), config, precision)

@@ -4,14 +4,17 @@ import contextlib
 import re
 import zipfile
 from collections.abc import Mapping
+from typing import Literal
 
 from coseg.core.files import replacing
 from coseg.networks.cache import cache_folder
 
+Precision = Literal["int8", "half", "float"]
+
 GRAPH_VERSION = 2
 """Raise it when any graph changes. That retires cached graphs and features alike."""
 _OURS = re.compile(
-    r"(?:dinov2-|sam2-(?:memory-)?)?[0-9a-f-]{16,}-(?:int8|float)-v(\d+)\.(?:onnx|zip)"
+    r"(?:dinov2-|sam2-(?:memory-)?)?[0-9a-f-]{16,}-(?:int8|half|float)-v(\d+)\.(?:onnx|zip)"
 )
 
 

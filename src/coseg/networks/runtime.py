@@ -1,12 +1,16 @@
 """ONNX Runtime, with its telemetry off. No other module may import it."""
 
 import os
+import time
 from collections.abc import Mapping
+from functools import cache
 
 import llvmlite.binding
 
 from coseg.core.arrays import Array
 from coseg.core.errors import ModelError
+from coseg.core.workers import core_count, is_alone, working
+from coseg.networks.prepared import Precision
 
 # Read once, as the library starts. Every process that runs a network passes through here.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -16,32 +20,83 @@ import onnxruntime
 # For Windows, which ignores the variable, and for programs that imported the library before us.
 onnxruntime.disable_telemetry_events()
 
-CPU = "CPUExecutionProvider"
+CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+
+_PRECISIONS: dict[str, Precision] = {CPU: "int8", CUDA: "half"}
+# Every picture has its own shape, and cuDNN plans anew for each. So attention uses any kernel
+# but cuDNN's (1 flash, 2 memory-efficient, 16 plain), and convolutions are not timed first.
+_PROVIDER_OPTIONS = {CUDA: {"sdpa_kernel": 1 | 2 | 16, "cudnn_conv_algo_search": "HEURISTIC"}}
+_CUDA_STEPS = "pip uninstall onnxruntime, then pip install 'onnxruntime-gpu[cuda,cudnn]'"
+_MOST_THREADS = 4  # One picture's products are too small to keep more busy.
+_PATIENCE = 3  # Start-up times. The last picture of a batch is alone for less than that.
 
 
 class Session:
-    """One graph, ready to run. Threads may share it, and each call stays on its own thread."""
+    """One graph, ready to run. Threads may share it.
+
+    Pictures run side by side on one core each, which scales better than threads within a
+    picture. A caller that keeps working alone gets a second copy of the graph, on several cores.
+    Both give the same numbers.
+    """
 
     def __init__(self, graph: bytes, provider: str) -> None:
-        options = onnxruntime.SessionOptions()
-        # Images run side by side, which scales better than threads within one image and
-        # makes the result independent of the number of cores.
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 3
-        processor = llvmlite.binding.get_host_cpu_features()
-        if not (processor.get("avx512vnni") or processor.get("avxvnni")):
-            # Older x86 processors saturate in fast 8-bit sums. The exact ones are slower.
-            options.add_session_config_entry("session.x64quantprecision", "1")
-        self._session = onnxruntime.InferenceSession(graph, options, providers=[provider])
-        if provider not in self._session.get_providers():
-            raise ModelError(
-                f"{provider} is installed but did not start. Check its drivers, "
-                "or use `device='cpu'`."
-            )
+        began = time.thread_time()
+        self._graph, self._session = graph, _start(graph, provider, threads=1)
+        self._patience = _PATIENCE * (time.thread_time() - began)
         self._outputs = [output.name for output in self._session.get_outputs()]
+        self._threads = min(core_count(), _MOST_THREADS) if provider == CPU else 1
+        self._threaded: onnxruntime.InferenceSession | None = None
+        self._seconds_alone = 0.0
 
     def __call__(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
-        return dict(zip(self._outputs, self._session.run(self._outputs, inputs)))
+        with working():
+            if self._threads > 1 and is_alone():
+                values = self._run_alone(inputs)
+            else:
+                self._seconds_alone = 0.0
+                values = self._session.run(self._outputs, inputs)
+        return dict(zip(self._outputs, values))
+
+    def _run_alone(self, inputs: Mapping[str, Array]) -> list[Array]:
+        if self._threaded is None and self._seconds_alone >= self._patience:
+            self._threaded = _start(self._graph, CPU, self._threads)
+        began = time.thread_time()
+        values = (self._threaded or self._session).run(self._outputs, inputs)
+        self._seconds_alone += time.thread_time() - began
+        return values
+
+
+def _start(graph: bytes, provider: str, threads: int) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    # Between calls, the other threads sleep instead of spinning.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    processor = llvmlite.binding.get_host_cpu_features()
+    if not (processor.get("avx512vnni") or processor.get("avxvnni")):
+        # Older x86 processors saturate in fast 8-bit sums. The exact ones are slower.
+        options.add_session_config_entry("session.x64quantprecision", "1")
+    if provider == CUDA:
+        _load_cuda_libraries()
+    providers = [(provider, _PROVIDER_OPTIONS.get(provider, {}))]
+    session = onnxruntime.InferenceSession(graph, options, providers=providers)
+    if provider not in session.get_providers():
+        raise ModelError(
+            f"{provider} is installed but did not start. Check its drivers, or use `device='cpu'`."
+        )
+    # After an error on the device, it would go on slowly on the CPU.
+    session.disable_fallback()
+    return session
+
+
+@cache
+def _load_cuda_libraries() -> None:
+    """pip puts them where the system does not look."""
+    onnxruntime.preload_dlls()
+
+
+def precision_of(provider: str) -> Precision:
+    return _PRECISIONS.get(provider, "float")
 
 
 def short_name(provider: str) -> str:
@@ -56,7 +111,6 @@ def find_provider(device: str) -> str:
     if short_name(device) not in providers:
         raise ModelError(
             f"The device {device!r} is not available; this ONNX Runtime has "
-            f"{', '.join(providers)}. For cuda, run: "
-            "pip uninstall onnxruntime, then pip install onnxruntime-gpu"
+            f"{', '.join(providers)}. For cuda, run: {_CUDA_STEPS}"
         )
     return providers[short_name(device)]

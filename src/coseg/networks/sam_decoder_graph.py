@@ -11,6 +11,7 @@ import numpy as np
 
 from coseg.core.arrays import Array
 from coseg.networks.graph import Graph
+from coseg.networks.prepared import Precision
 
 _TRANSFORMER = "mask_decoder.transformer"
 _TO_IMAGE, _TO_TOKENS = "cross_attn_token_to_image", "cross_attn_image_to_token"
@@ -18,7 +19,7 @@ _EPSILON, _UPSCALING_EPSILON = 1e-5, 1e-6
 
 
 def build_decoder(
-    weights: Mapping[str, Array], config: Mapping[str, Any], *, int8: bool
+    weights: Mapping[str, Array], config: Mapping[str, Any], precision: Precision
 ) -> dict[str, bytes]:
     """Serialise the decoder in two parts.
 
@@ -28,13 +29,14 @@ def build_decoder(
     16 * tokens), `quality` (masks) and `presence`.
     """
     settings = config["mask_decoder_config"]
-    prepare = _Decoder(weights, settings, int8)
-    places = prepare.encode_places(prepare.input("centres"), "shared_image_embedding")
+    prepare = _Decoder(weights, settings, precision)
+    places = prepare.encode_places(prepare.exact_input("centres"), "shared_image_embedding")
     first = prepare.project_image(prepare.input("coarse"), places, 0)
 
-    decode = _Decoder(weights, settings, int8)
+    decode = _Decoder(weights, settings, precision)
     image, image_places = decode.input("coarse"), decode.input("places")
-    tokens = prompt = decode.encode_prompt(decode.input("points"), decode.input("labels", np.int64))
+    points, labels = decode.exact_input("points"), decode.exact_input("labels", np.int64)
+    tokens = prompt = decode.encode_prompt(points, labels)
     projected = {name: decode.input(name) for name in first}
     for layer in range(settings["num_hidden_layers"]):
         tokens = decode.mix_tokens(tokens, prompt, projected, layer)
@@ -50,9 +52,9 @@ def build_decoder(
 
 class _Decoder(Graph):
     def __init__(
-        self, weights: Mapping[str, Array], settings: Mapping[str, Any], int8: bool
+        self, weights: Mapping[str, Array], settings: Mapping[str, Any], precision: Precision
     ) -> None:
-        super().__init__(int8)
+        super().__init__(precision)
         self._weights = weights
         self._heads = settings["num_attention_heads"]
         self._layers = settings["num_hidden_layers"]
@@ -61,12 +63,15 @@ class _Decoder(Graph):
         """Random Fourier features of 2 * points - 1."""
         frequencies = 2 * np.pi * self._weights[f"{table}.positional_embedding"]
         angles = self.float_linear(points, 2 * frequencies, -frequencies.sum(0))
-        return self.op("Concat", self.op("Sin", angles), self.op("Cos", angles), axis=-1)
+        waves = self.op("Sin", angles), self.op("Cos", angles)
+        return self.rounded(self.op("Concat", *waves, axis=-1))
 
     def encode_prompt(self, points: str, labels: str) -> str:
         weights = self._weights
         places = self.encode_places(points, "prompt_encoder.shared_embedding")
-        kinds = self.op("Gather", weights["prompt_encoder.point_embed.weight"], labels)
+        kinds = self.rounded(
+            self.op("Gather", weights["prompt_encoder.point_embed.weight"], labels)
+        )
         names = ("obj_score_token", "iou_token", "mask_tokens")
         outputs = np.vstack([weights[f"mask_decoder.{name}.weight"] for name in names])
         padding = weights["prompt_encoder.not_a_point_embed.weight"]

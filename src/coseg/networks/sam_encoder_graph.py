@@ -20,6 +20,7 @@ import numpy as np
 
 from coseg.core.arrays import Array
 from coseg.networks.graph import IMAGENET_DEVIATION, IMAGENET_MEAN, Graph
+from coseg.networks.prepared import Precision
 from coseg.networks.sam_layout import Z_COLUMNS, Z_ROWS
 
 _HIERA = "vision_encoder.backbone"
@@ -29,7 +30,7 @@ _LISTS = ("queries0", "keys0", "queries1", "keys1", "back")
 
 
 def build_encoder(
-    weights: Mapping[str, Array], config: Mapping[str, Any], *, int8: bool
+    weights: Mapping[str, Array], config: Mapping[str, Any], precision: Precision
 ) -> dict[str, bytes]:
     """Serialise the encoder, given the tensors and configuration that transformers stores.
 
@@ -42,7 +43,7 @@ def build_encoder(
     _check(config["vision_config"])
     starts = [0, *accumulate(hiera["blocks_per_stage"])]
 
-    stem = _Encoder(weights, hiera, int8)
+    stem = _Encoder(weights, hiera, precision)
     stream = stem.embed(stem.input("pixels"), stem.input("places"))
     stream = stem.blocks(stream, 0, range(starts[1]))
     fine = stem.skip_connection(stream, 0)
@@ -50,9 +51,9 @@ def build_encoder(
     middle = stem.skip_connection(stream, 1)
     stream = stem.attend(stream, 2, starts[2])
 
-    trunk = _Encoder(weights, hiera, int8)
+    trunk = _Encoder(weights, hiera, precision)
     for name in _LISTS:
-        trunk.input(name, np.int64)
+        trunk.exact_input(name, np.int64)
     third = trunk.feed_forward(trunk.input("stream"), 2, starts[2])
     third = trunk.blocks(third, 2, range(starts[2] + 1, starts[3]))
     fourth = trunk.blocks(third, 3, range(starts[3], starts[4]))
@@ -105,8 +106,10 @@ def _group(width: int) -> int:
 
 
 class _Encoder(Graph):
-    def __init__(self, weights: Mapping[str, Array], hiera: Mapping[str, Any], int8: bool) -> None:
-        super().__init__(int8)
+    def __init__(
+        self, weights: Mapping[str, Array], hiera: Mapping[str, Any], precision: Precision
+    ) -> None:
+        super().__init__(precision)
         self._weights = weights
         self._widths = hiera["embed_dim_per_stage"]
         self._heads = hiera["num_attention_heads_per_stage"]

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from coseg.core.arrays import Array
+from coseg.networks.prepared import Precision
 from coseg.networks.sam_decoder_graph import _Decoder
 
 _ENCODER, _ATTENTION = "memory_encoder", "memory_attention"
@@ -19,13 +20,13 @@ _POSITION_GAIN = 0.1
 
 
 def build_memory(
-    weights: Mapping[str, Array], config: Mapping[str, Any], *, int8: bool
+    weights: Mapping[str, Array], config: Mapping[str, Any], precision: Precision
 ) -> dict[str, bytes]:
     """Serialise `remember` and `recall`. `SamMemory` prepares their inputs."""
-    remember = _Memory(weights, config, int8)
+    remember = _Memory(weights, config, precision)
     memory = remember.encode(remember.input("coarse"), remember.input("mask"))
 
-    recall = _Memory(weights, config, int8)
+    recall = _Memory(weights, config, precision)
     image = recall.attend(recall.input("coarse"))
     return {
         "remember": remember.serialise({"memory": memory}),
@@ -34,8 +35,10 @@ def build_memory(
 
 
 class _Memory(_Decoder):
-    def __init__(self, weights: Mapping[str, Array], config: Mapping[str, Any], int8: bool) -> None:
-        super().__init__(weights, config["mask_decoder_config"], int8)
+    def __init__(
+        self, weights: Mapping[str, Array], config: Mapping[str, Any], precision: Precision
+    ) -> None:
+        super().__init__(weights, config["mask_decoder_config"], precision)
         self._config = config
         self._no_mask = weights["prompt_encoder.no_mask_embed.weight"].ravel()
         # The encoder's graph adds these two for stills.
@@ -69,9 +72,9 @@ class _Memory(_Decoder):
         stream = self.op("Add", self.op("Sub", coarse, self._added), places)
         memory = self.input("memory")
         ages = self._weights["memory_temporal_positional_encoding"][:, 0, 0]
-        placed = self.op("Gather", ages, self.input("ages", np.int64))
+        placed = self.rounded(self.op("Gather", ages, self.exact_input("ages", np.int64)))
         placed = self.op("Add", self.op("Add", memory, placed), self.input("memory_sines"))
-        own, theirs = (self._turns(self.input(name)) for name in ("angles", "memory_angles"))
+        own, theirs = (self._turns(name) for name in ("angles", "memory_angles"))
         for layer in range(self._config["memory_attention_num_layers"]):
             name = f"{_ATTENTION}.layers.{layer}"
             normed = self._norm(stream, f"{name}.layer_norm1")
@@ -87,11 +90,11 @@ class _Memory(_Decoder):
         return self.op("Add", self._norm(stream, f"{_ATTENTION}.layer_norm"), self._no_mask)
 
     def decode(self, image: str) -> dict[str, str]:
-        places = self.encode_places(self.input("centres"), "shared_image_embedding")
+        places = self.encode_places(self.exact_input("centres"), "shared_image_embedding")
         names = ("obj_score_token", "iou_token", "mask_tokens")
         outputs = [self._weights[f"mask_decoder.{name}.weight"] for name in names]
         no_points = [self._weights["prompt_encoder.not_a_point_embed.weight"]] * 2
-        tokens = prompt = self.op("Identity", np.vstack(outputs + no_points)[None])
+        tokens = prompt = self.rounded(self.op("Identity", np.vstack(outputs + no_points)[None]))
         projected = self.project_image(image, places, 0)
         for layer in range(self._layers):
             tokens = self.mix_tokens(tokens, prompt, projected, layer)
@@ -100,8 +103,9 @@ class _Memory(_Decoder):
         tokens = self.finish_tokens(tokens, prompt, projected)
         return self.answer(tokens, self.upscale(image, self.input("middle"), self.input("fine")))
 
-    def _turns(self, angles: str) -> tuple[str, str]:
-        return self.op("Cos", angles), self.op("Sin", angles)
+    def _turns(self, name: str) -> tuple[str, str]:
+        angles = self.exact_input(name)
+        return self.rounded(self.op("Cos", angles)), self.rounded(self.op("Sin", angles))
 
     def _rotated(self, value: str, name: str, turns: tuple[str, str]) -> str:
         """A projection with rotary positions. Its even channels come first."""

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from coseg.core import choices
 from coseg.core.arrays import Array, Mask
@@ -17,6 +16,7 @@ from coseg.core.method import Method
 from coseg.core.progress import Progress
 from coseg.core.resize import Box
 from coseg.core.segmentation import Segmentation
+from coseg.core.workers import repeatable, working
 from coseg.outlines.matte.edge import soft_edge
 from coseg.reading.classes import name_guidance
 from coseg.reading.guidance import Point, attach_guidance
@@ -75,7 +75,7 @@ class Model:
         attach_guidance([source], [example], [strokes], boxes, points)  # type: ignore[arg-type]
         if self.file.learned.method == "classes" and source.is_guided:
             name_guidance(source, self._class_meant(label))
-        with threadpool_limits(1, "blas"):  # As in a run, so that the masks are the same.
+        with repeatable(), working():  # As in a run, so that the masks are the same.
             found = self._method.predict(self.file.learned, source.read())
         return presented(found, source, self.label, self.classes)
 
