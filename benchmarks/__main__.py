@@ -60,6 +60,8 @@ BENCHMARKS = {
     "edges": large.edges,
     "mattes": mattes.alpha,
     "sam": networks.sam_encoder,
+    "predict-loop": networks.predict_loop,
+    "device": networks.device,
     "davis": video.davis,
     "track-corrections": video.corrections,
     "track-crowd": video.crowd,
