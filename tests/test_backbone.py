@@ -12,7 +12,6 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
 from conftest import command
 from safetensors.numpy import load_file
@@ -158,13 +157,6 @@ def test_without_network_or_cache_the_message_says_what_to_do(tmp_path):
 def test_any_shape_gets_a_bounded_grid(shape):
     rows, columns = grid_shape(shape, 768)
     assert min(rows, columns) >= 4 and 700 < rows * columns < 840
-
-
-def test_eight_bit_products_have_a_zero_point():
-    name = model.load_backbone(None, "cpu").variant.removesuffix("-cpu")
-    nodes = onnx.load_from_string(read_graphs(name)["backbone"]).graph.node
-    products = [node for node in nodes if node.op_type == "DynamicQuantizeMatMul"]
-    assert products and all(node.input[3] for node in products)
 
 
 def test_one_module_imports_onnx_runtime():

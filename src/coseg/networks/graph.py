@@ -59,7 +59,8 @@ class Graph:
         return self.op("Reshape", value, np.array(shape, np.int64))
 
     def gelu(self, value: str) -> str:
-        return self.op("Gelu", value, domain=_CONTRIB)
+        """The quicker tanh form is off by 0.0005 at most, far less than 8 bits are."""
+        return self.op("FastGelu" if self._precision == "int8" else "Gelu", value, domain=_CONTRIB)
 
     def attention(self, query: str, key: str, value: str, heads: int) -> str:
         """All three are (batch, tokens, width)."""
@@ -71,18 +72,16 @@ class Graph:
     def linear(self, value: str, matrix: Array, bias: Array) -> str:
         if self._precision != "int8":
             return self.float_linear(value, matrix, bias)
-        steps = np.maximum(np.abs(matrix).max(0), 1e-20) / 127
-        levels = np.round(matrix / steps).astype(np.int8)
-        # Without an explicit zero point, ONNX Runtime 1.23 skips its guard against saturation.
-        zero = np.zeros((), np.int8)
-        return self.op("DynamicQuantizeMatMul", value, levels, steps, zero, bias, domain=_CONTRIB)
+        levels, steps = _quantise(matrix)
+        return self.op("DynamicQuantizeMatMul", value, levels, steps, "", bias, domain=_CONTRIB)
 
     def linear_after_gelu(self, hidden: str, matrix: Array, bias: Array) -> str:
         """A few tokens fire enormously here, so each token gets an 8-bit range of its own."""
         if self._precision != "int8":
             return self.float_linear(hidden, matrix, bias)
         peak = self.op("Max", self.op("ReduceMax", hidden, axes=[-1]), np.array([_GELU_DEPTH]))
-        update = self.linear(self.op("Div", hidden, peak), matrix, np.zeros_like(bias))
+        scaled = self.op("Mul", hidden, self.op("Reciprocal", peak))
+        update = self.linear(scaled, matrix, np.zeros_like(bias))
         return self.op("Add", self.op("Mul", update, peak), bias)
 
     def serialise(self, outputs: Mapping[str, str]) -> bytes:
@@ -105,3 +104,14 @@ class Graph:
             array = array.astype(np.float16 if is_half else np.float32)
         self._constants.append(numpy_helper.from_array(array, name))
         return name
+
+
+def _quantise(matrix: Array) -> tuple[Array, Array]:
+    """8-bit levels, and each column's step.
+
+    x86 processors without VNNI add the products of two neighbouring rows in 16 bits, which
+    saturate. They cannot if the two levels add up to 128 at most, since inputs are in 0..255.
+    """
+    pairs = np.add.reduceat(matrix, np.arange(0, len(matrix), 2))
+    steps = np.abs(np.vstack([matrix, pairs])).max(0).clip(1e-20) / 127
+    return np.round(matrix / steps).astype(np.int8), steps

@@ -11,7 +11,7 @@ from coseg.networks.cache import cache_folder
 
 Precision = Literal["int8", "half", "float"]
 
-GRAPH_VERSION = 2
+GRAPH_VERSION = 3
 """Raise it when any graph changes. That retires cached graphs and features alike."""
 _OURS = re.compile(
     r"(?:dinov2-|sam2-(?:memory-)?)?[0-9a-f-]{16,}-(?:int8|half|float)-v(\d+)\.(?:onnx|zip)"

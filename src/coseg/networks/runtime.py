@@ -5,8 +5,6 @@ import time
 from collections.abc import Mapping
 from functools import cache
 
-import llvmlite.binding
-
 from coseg.core.arrays import Array
 from coseg.core.errors import ModelError
 from coseg.core.workers import core_count, is_alone, working
@@ -72,10 +70,6 @@ def _start(graph: bytes, provider: str, threads: int) -> onnxruntime.InferenceSe
     options.log_severity_level = 3
     # Between calls, the other threads sleep instead of spinning.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    processor = llvmlite.binding.get_host_cpu_features()
-    if not (processor.get("avx512vnni") or processor.get("avxvnni")):
-        # Older x86 processors saturate in fast 8-bit sums. The exact ones are slower.
-        options.add_session_config_entry("session.x64quantprecision", "1")
     if provider == CUDA:
         _load_cuda_libraries()
     providers = [(provider, _PROVIDER_OPTIONS.get(provider, {}))]
