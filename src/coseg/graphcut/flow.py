@@ -1,82 +1,87 @@
-"""Maximum flow on an implicit grid: push-relabel (Goldberg and Tarjan 1988) in a growing band.
+"""Maximum flow on a grid's network: push-relabel (Goldberg and Tarjan 1988) in a growing band.
 
-Nodes are the pixels in raster order, with a margin of unconnected nodes at both ends. Arc k
-leads from node v to v + steps[k], and arc k ^ 1 leads back. There are no terminals: each node
-has an excess (it wants to be background) or a deficit (it wants to be foreground), and flow
-cancels one against the other. Any earlier flow is a valid start, so new costs only shift the
-excesses. When no excess can reach a deficit, the nodes that can are the smallest foreground.
+When no excess can reach a deficit, the nodes that can are the smallest foreground.
 
 Each round measures the distance to the nearest deficit, but only out to some depth, and moves
 the excess found within that band. The depth grows slowly. Excess deep inside a region is thus
 never touched, and what must travel far does so in bulk, not one pixel's worth at a time.
 
-`steps` is a tuple so that its length is compiled in. The inner loops avoid branches, and index
-with unsigned numbers to skip the test for negative indices.
+Time goes on cache misses and mispredicted branches. So the inner loops take many nodes through
+one small step each, and ask for memory ahead of its use. They append without a branch, by writing
+in any case and then counting the entry or not. Unsigned indices skip the test for negative ones.
 """
 
+from typing import Any, NamedTuple
+
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 from numpy import uint64 as at
 
 from coseg.core.arrays import Array
 from coseg.core.kernel import kernel
+from coseg.graphcut.network import Network
 
-FAR = 1 << 30
+_FAR_BIT = 30
+FAR = 1 << _FAR_BIT
 """The distance of a node from which no deficit is known to be reachable."""
 _ARC_BITS = 10
-_DISCHARGES_PER_NODE = 2  # After this much work, distances are stale enough to measure again.
-
-Steps = tuple[int, ...]
-
-
-@kernel
-def fill_capacities(
-    residual: Array, weights: tuple[Array, ...], offsets: Array, margin: int, scale: float
-) -> None:
-    height, width = weights[0].shape
-    arcs = 2 * len(weights)
-    for y in range(height):
-        for pair in range(len(weights)):
-            dy, dx = offsets[pair]
-            if 0 <= y + dy < height:
-                row = weights[pair][y]
-                for x in range(max(0, -dx), min(width, width - dx)):
-                    node = margin + y * width + x
-                    capacity = np.int64(row[at(x)] * scale + 0.5)
-                    residual[at(node * arcs + 2 * pair)] = capacity
-                    residual[at((node + dy * width + dx) * arcs + 2 * pair + 1)] = capacity
+_BATCH = 128  # Few enough nodes for their memory to stay in the fastest cache between steps.
+_LOOK_AHEAD = 24
+# Too much excess at once jams and drifts about, so the band deepens less after a busy round.
+_BUSY_GROWTH, _IDLE_GROWTH = 0.1, 0.6
 
 
-@kernel
-def change_costs(excess: Array, costs: Array, new_costs: Array, scale: float, bound: float) -> None:
-    for pixel in range(len(costs)):
-        cost = np.int64(np.rint(min(max(new_costs[pixel] * scale, -bound), bound)))
-        excess[pixel] += cost - costs[pixel]
-        costs[pixel] = cost
+class Scratch(NamedTuple):
+    """The solver's working memory: one number for each node, and four lists of nodes."""
+
+    distance: Array
+    band: Array
+    """The measured nodes, nearest first, followed by the deficits filled since."""
+    waiting: Array
+    """The band's nodes whose excess has not yet set off, nearest first."""
+    moving: Array
+    moving_next: Array
+
+
+def new_scratch(network: Network) -> Scratch:
+    return Scratch(*np.empty((5, len(network.excess) + _LOOK_AHEAD), np.int32))
 
 
 @kernel
-def settle(
-    residual: Array, excess: Array, steps: Steps, distance: Array, band: Array, queue: Array
-) -> None:
+def settle(network: Network, scratch: Scratch) -> None:
     """Move flow until no excess reaches a deficit. Then `distance < FAR` is the foreground."""
-    size = _start_band(excess, steps, distance, band, queue)
-    depth = 1
+    band = scratch.band
+    candidates, depth = _list_beside_deficits(network, scratch), np.int64(1)
     while True:
-        size, depth = _measure_band(residual, excess, steps, distance, band, size, depth)
-        if size == 0:
+        nearest = _keep_feeders(network, scratch, candidates)
+        size, waiting, depth = _measure_band(network, scratch, nearest, depth)
+        if waiting == 0:
             return
-        size = _discharge_band(residual, excess, steps, distance, band, size, depth, queue)
-        depth = _deeper(depth)
+        # After about one visit for each node, the distances are stale enough to measure again.
+        budget = size + 100
+        end, unspent = _discharge_band(network, scratch, size, waiting, depth, budget)
+        depth = _deeper(depth, _BUSY_GROWTH + (_IDLE_GROWTH - _BUSY_GROWTH) * unspent / budget)
+
+        # Deficits only shrink and never push, so a node that feeds one already did, or was one.
+        for index in range(nearest, size):
+            scratch.distance[at(band[at(index)])] = FAR
+        for index in range(end - size):
+            band[at(nearest + index)] = band[at(size + index)]
+        candidates = nearest + end - size
 
 
 @kernel
-def _deeper(depth: int) -> int:
-    return min(depth + max(1, depth * 3 // 8), FAR // 2)
+def _deeper(depth: int, growth: float) -> int:
+    return min(depth + max(1, int(depth * growth)), FAR // 2)
 
 
 @kernel
-def _start_band(excess: Array, steps: Steps, distance: Array, band: Array, beside: Array) -> int:
-    """List the nodes that lie beside a deficit, and return their number."""
+def _list_beside_deficits(network: Network, scratch: Scratch) -> int:
+    """Start the band with the nodes that lie beside a deficit, and return their number."""
+    steps, _, _, excess = network
+    distance, band, beside, _, _ = scratch
     nodes, margin = len(excess), max(steps)
     for node in range(nodes):
         distance[node] = 0 if excess[node] < 0 else FAR
@@ -93,113 +98,180 @@ def _start_band(excess: Array, steps: Steps, distance: Array, band: Array, besid
 
 
 @kernel
+def _keep_feeders(network: Network, scratch: Scratch, candidates: int) -> int:
+    """Cut the band down to the nodes that can push to a deficit, and return their number."""
+    steps, _, inlets, _ = network
+    distance, band, _, _, _ = scratch
+    size = 0
+    for index in range(candidates):
+        node, feeds = band[at(index)], 0
+        for arc in range(len(steps)):
+            other = at(node + steps[arc])
+            feeds |= (distance[other] == 0) & (inlets[arc // 8, other] >> (arc ^ 1) % 8)
+        distance[at(node)] = FAR - feeds * (FAR - 1)
+        band[at(size)] = node
+        size += feeds
+    return size
+
+
+@kernel
 def _measure_band(
-    residual: Array,
-    excess: Array,
-    steps: Steps,
-    distance: Array,
-    band: Array,
-    size: int,
-    depth: int,
-) -> tuple[int, int]:
-    """Rebuild the band breadth first, deepening it until it holds some excess.
+    network: Network, scratch: Scratch, size: int, depth: int
+) -> tuple[int, int, int]:
+    """Grow the band breadth first from its first level, deepening it until it holds some excess.
 
-    Returns its size and depth. The size is 0 if no excess can be reached at all.
+    Returns its size, how many of its nodes have excess, and its depth.
     """
-    arcs = len(steps)
-    tail = 0
-    # Deficits only ever shrink, so every node next to one is in the old band.
-    for index in range(size):
-        node = band[at(index)]
-        feeds = False
-        for arc in range(arcs):
-            feeds |= (distance[at(node + steps[arc])] == 0) & (residual[at(node * arcs + arc)] > 0)
-        distance[at(node)] = 1 if feeds else FAR
-        band[at(tail)] = node
-        tail += feeds
-
-    head, has_excess = 0, False
-    while head < tail:
-        node = band[at(head)]
-        head += 1
-        has_excess |= excess[at(node)] > 0
-        further = distance[at(node)] + 1
-        if further > depth:
-            if has_excess:
+    steps, _, inlets, excess = network
+    distance, band, waiting, _, _ = scratch
+    row = max(steps)
+    start, found, level = 0, 0, 1
+    while start < size:
+        end = size
+        for index in range(start, end):
+            _prefetch(excess, band[at(index + _LOOK_AHEAD)])
+            node = band[at(index)]
+            waiting[at(found)] = node
+            found += excess[at(node)] > 0
+        if level == depth:
+            if found:
                 break
-            depth = _deeper(depth)
-        for arc in range(arcs):
-            other = node + steps[arc]
-            known = distance[at(other)]
-            joins = (known == FAR) & (residual[at(other * arcs + (arc ^ 1))] > 0)
-            distance[at(other)] = further if joins else known
-            band[at(tail)] = other
-            tail += joins
-    return (tail if has_excess else 0), depth
+            depth = _deeper(depth, _IDLE_GROWTH)
+        level += 1
+        for index in range(start, end):
+            ahead = band[at(index + _LOOK_AHEAD)]
+            _prefetch(distance, ahead - row)
+            _prefetch(distance, ahead + row)
+            _prefetch(inlets, ahead)
+            node, bits = band[at(index)], 0
+            for arc in range(len(steps)):
+                bits = bits >> 1 if arc % 8 else inlets[arc // 8, at(node)]
+                other = node + steps[arc]
+                known = distance[at(other)]
+                joins = (known >> _FAR_BIT) & bits
+                distance[at(other)] = known - joins * (FAR - level)
+                band[at(size)] = other
+                size += joins
+        start = end
+    return size, found, depth
 
 
 @kernel
 def _discharge_band(
-    residual: Array,
-    excess: Array,
-    steps: Steps,
-    distance: Array,
-    band: Array,
-    size: int,
-    depth: int,
-    queue: Array,
-) -> int:
-    """Push the band's excess downhill, and return the band's size with the deficits it filled.
+    network: Network, scratch: Scratch, size: int, waiting_count: int, depth: int, budget: int
+) -> tuple[int, int]:
+    """Push the band's excess downhill. Returns the band's new size and the unspent visits.
 
-    One sweep from the rim inwards gathers the excess without relabelling. What got stuck is
-    then handled first in, first out, until it would leave the band or the budget is spent.
+    All moving excess takes one step in turn. The furthest sets off first, and each level joins
+    as the wave arrives, so that amounts merge on the way.
     """
-    arcs, nodes = len(steps), len(excess)
-    budget = _DISCHARGES_PER_NODE * size + 100
-    unswept, head, tail = size, 0, 0
-    while True:
-        sweeping = unswept > 0
-        if sweeping:
-            unswept -= 1
-            node = band[at(unswept)]
-            if excess[at(node)] <= 0:
-                continue
-        elif head == tail or budget == 0:
-            return size
-        else:
-            node = queue[at(head)]
-            head = 0 if head + 1 == nodes else head + 1
-            budget -= 1
+    distance, _, waiting, moving, moving_next = scratch
+    step_table = np.array(network.steps)
+    chosen = np.empty((_BATCH, 3), np.int64)
+    count, level = 0, distance[waiting[waiting_count - 1]]
+    while waiting_count > 0 or (count > 0 and budget > 0):
+        while waiting_count > 0 and distance[at(waiting[at(waiting_count - 1)])] == level:
+            waiting_count -= 1
+            moving[at(count)] = waiting[at(waiting_count)]
+            count += 1
+        level -= 1
+        budget -= count
+        next_count = np.int64(0)
+        for start in range(0, count, _BATCH):
+            batch = moving[start : min(start + _BATCH, count)]
+            pushes = _choose_arcs(network, distance, batch, depth, step_table, chosen)
+            size, next_count = _push(
+                network, scratch, chosen[:pushes], size, moving_next, next_count
+            )
+        moving, moving_next, count = moving_next, moving, next_count
+    return size, max(budget, 0)
 
-        left, level = excess[at(node)], distance[at(node)]
-        while left > 0:
-            best = FAR << _ARC_BITS
-            for arc in range(arcs):
-                key = distance[at(node + steps[arc])] * (1 << _ARC_BITS) + arc
-                best = min(best, key if residual[at(node * arcs + arc)] > 0 else FAR << _ARC_BITS)
-            lowest, arc = best >> _ARC_BITS, best & ((1 << _ARC_BITS) - 1)
-            if lowest >= depth:
-                break
-            if lowest >= level:
-                if sweeping:
-                    queue[at(tail)] = node
-                    tail += 1
-                    break
-                level = lowest + 1
 
-            other = node + steps[arc]
-            amount = min(residual[at(node * arcs + arc)], left)
-            residual[at(node * arcs + arc)] -= amount
+@kernel
+def _choose_arcs(
+    network: Network, distance: Array, batch: Array, depth: int, step_table: Array, chosen: Array
+) -> int:
+    """Relabel each node to one above its lowest open neighbour, unless that is out of the band.
+
+    Lists (node, arc, neighbour) for those that stay in, and returns their number.
+    """
+    steps, residual, inlets, excess = network
+    arcs, row = len(steps), max(steps)
+    for index in range(len(batch)):
+        node = batch[index]
+        _prefetch(residual, node * arcs)
+        _prefetch(excess, node)
+        _prefetch(inlets, node)
+        _prefetch(distance, node - row)
+        _prefetch(distance, node)
+        _prefetch(distance, node + row)
+    count = 0
+    for index in range(len(batch)):
+        node = batch[index]
+        best = at(FAR << _ARC_BITS)
+        for arc in range(arcs):
+            ones_if_full = (residual[at(node * arcs + arc)] - 1) >> 63
+            key = np.int64(distance[at(node + steps[arc])]) << _ARC_BITS | arc
+            best = min(best, at(key | ones_if_full))
+        lowest, arc = np.int64(best) >> _ARC_BITS, np.int64(best) & ((1 << _ARC_BITS) - 1)
+        stays = lowest < depth
+        distance[at(node)] += stays * (lowest + 1 - distance[at(node)])
+        other = node + step_table[at(arc)]
+        _prefetch(residual, other * arcs)
+        _prefetch(excess, other)
+        chosen[at(count), 0], chosen[at(count), 1], chosen[at(count), 2] = node, arc, other
+        count += stays
+    return count
+
+
+@kernel
+def _push(
+    network: Network, scratch: Scratch, chosen: Array, size: int, moving: Array, count: int
+) -> tuple[int, int]:
+    """Push along the chosen arcs. Filled deficits join the band, and excess joins `moving`.
+
+    Returns the new lengths of those two lists.
+    """
+    steps, residual, inlets, excess = network
+    distance, band, _, _, _ = scratch
+    arcs = len(steps)
+    for index in range(len(chosen)):
+        node, arc, other = chosen[index, 0], chosen[index, 1], chosen[index, 2]
+        left, lower = excess[at(node)], distance[at(other)]
+        if lower < distance[at(node)]:  # The neighbour may have risen since it was chosen.
+            room = residual[at(node * arcs + arc)]
+            amount = min(room, left)
+            residual[at(node * arcs + arc)] = room - amount
             residual[at(other * arcs + (arc ^ 1))] += amount
+            inlets[at(arc >> 3), at(node)] |= 1 << (arc & 7)
+            inlets[at(arc >> 3), at(other)] &= ~((room == amount) << ((arc ^ 1) & 7))
             left -= amount
             before = excess[at(other)]
-            excess[at(other)] = before + amount
+            excess[at(node)], excess[at(other)] = left, before + amount
 
             filled = (before < 0) & (before + amount >= 0)
-            distance[at(other)] = lowest + filled
+            distance[at(other)] = lower + filled
             band[at(size)] = other
             size += filled
-            queue[at(tail)] = other
-            tail += (before <= 0) & (before + amount > 0) & (filled | (not sweeping))
-            tail = 0 if tail == nodes else tail
-        excess[at(node)], distance[at(node)] = left, level
+            moving[at(count)] = other
+            count += (before <= 0) & (before + amount > 0)
+        moving[at(count)] = node
+        count += left > 0
+    return size, count
+
+
+@intrinsic
+def _prefetch(_typing_context: Any, array: Any, index: Any) -> Any:
+    """Start loading `array.flat[index]` into the cache. Any index is safe: nothing is read."""
+
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0]).data
+        address = builder.bitcast(builder.gep(data, [values[1]]), ir.IntType(8).as_pointer())
+        flag = ir.IntType(32)
+        shape = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], shape)
+        for_reading, in_all_levels, as_data = flag(0), flag(3), flag(1)
+        builder.call(function, [address, for_reading, in_all_levels, as_data])
+        return context.get_dummy_value()
+
+    return types.void(array, index), generate

@@ -9,6 +9,7 @@ from coseg.core.arrays import Array, Mask, Shape
 from coseg.core.errors import UsageError
 from coseg.graphcut import flow
 from coseg.graphcut.edges import Edges, checked_edges, overlap
+from coseg.graphcut.network import build_network, change_costs
 
 _PRECISION_BITS = 50  # Leaves room in 63 bits for the sums over a pixel's arcs.
 _MOST_OFFSETS = 250
@@ -43,17 +44,11 @@ class GridCut:
             for (dy, dx), weight in weights.items()
             if abs(dy) < height and abs(dx) < width
         } or {(0, 1): np.zeros(self.shape)}
-        self._steps = tuple(sign * (dy * width + dx) for dy, dx in weights for sign in (1, -1))
-        margin = max(self._steps)
-        nodes = height * width + 2 * margin
-        self._pixels = slice(margin, -margin)
-
-        self._residual = np.zeros(nodes * len(self._steps), np.int64)
-        offsets = np.array(list(weights), np.int64)
-        flow.fill_capacities(self._residual, tuple(weights.values()), offsets, margin, self._scale)
-        self._excess = np.zeros(nodes, np.int64)
+        self._network = build_network(weights, self._scale)
+        self._scratch = flow.new_scratch(self._network)
+        margin = max(self._network.steps)
+        self._pixels = slice(margin, margin + height * width)
         self._costs = np.zeros(height * width, np.int64)
-        self._distance, self._band, self._queue = np.empty((3, nodes), np.int32)
 
     def solve(self, cost: ArrayLike) -> Mask:
         """The best mask, given each pixel's cost of being in it. Reuses the last call's flow.
@@ -66,11 +61,11 @@ class GridCut:
         if np.isnan(costs.min()):
             raise UsageError("cost holds NaN. Use -inf or +inf for a hard constraint.")
         # A cost above the sum of a pixel's edges decides it, so clipping there changes nothing.
-        bound = (len(self._steps) + 1) * 2.0**_PRECISION_BITS
-        excess = self._excess
-        flow.change_costs(excess[self._pixels], self._costs, costs.ravel(), self._scale, bound)
-        flow.settle(self._residual, excess, self._steps, self._distance, self._band, self._queue)
-        return (self._distance[self._pixels] < flow.FAR).reshape(self.shape)
+        bound = (len(self._network.steps) + 1) * 2.0**_PRECISION_BITS
+        excess = self._network.excess[self._pixels]
+        change_costs(excess, self._costs, costs.ravel(), self._scale, bound)
+        flow.settle(self._network, self._scratch)
+        return (self._scratch.distance[self._pixels] < flow.FAR).reshape(self.shape)
 
 
 def _largest_edge(offset: tuple[int, int], weights: Array) -> float:
