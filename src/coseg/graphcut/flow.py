@@ -9,14 +9,19 @@ never touched, and what must travel far does so in bulk, not one pixel's worth a
 Time goes on cache misses and mispredicted branches. So the inner loops take many nodes through
 one small step each, and ask for memory ahead of its use. They append without a branch, by writing
 in any case and then counting the entry or not. Unsigned indices skip the test for negative ones.
+
+The tuned constants change only the speed. They are here because Numba's cache would miss an edit
+in another file.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
+from numba.core import cgutils
+from numba.extending import intrinsic, register_jitable
 from numpy import uint64 as at
 
 from coseg.core.arrays import Array
@@ -26,11 +31,19 @@ from coseg.graphcut.network import Network
 _FAR_BIT = 30
 FAR = 1 << _FAR_BIT
 """The distance of a node from which no deficit is known to be reachable."""
-_ARC_BITS = 10
+
 _BATCH = 128  # Few enough nodes for their memory to stay in the fastest cache between steps.
-_LOOK_AHEAD = 24
+_LOOK_AHEAD = 24  # How many nodes early to ask for memory.
 # Too much excess at once jams and drifts about, so the band deepens less after a busy round.
-_BUSY_GROWTH, _IDLE_GROWTH = 0.1, 0.6
+_BUSY_GROWTH, _IDLE_GROWTH = 0.1, 1.0
+# Too little does not repay the measuring, so the band deepens until this share of it has excess.
+_LEAST_WAITING, _SEARCH_GROWTH = 0.01, 0.05
+# After this many visits for each node, beyond the first wave, distances are measured again.
+_VISITS_PER_NODE, _LEAST_VISITS = 0.5, 100
+
+# Steps of `settle` are compiled into it. They need no Python entry point, which is slow to compile.
+_step = register_jitable(error_model="numpy")
+_instruction: Callable[[Any], Callable[..., Any]] = intrinsic
 
 
 class Scratch(NamedTuple):
@@ -53,14 +66,13 @@ def new_scratch(network: Network) -> Scratch:
 def settle(network: Network, scratch: Scratch) -> None:
     """Move flow until no excess reaches a deficit. Then `distance < FAR` is the foreground."""
     band = scratch.band
-    candidates, depth = _list_beside_deficits(network, scratch), np.int64(1)
+    candidates, depth = _list_beside_deficits(network, scratch), 1
     while True:
         nearest = _keep_feeders(network, scratch, candidates)
         size, waiting, depth = _measure_band(network, scratch, nearest, depth)
         if waiting == 0:
             return
-        # After about one visit for each node, the distances are stale enough to measure again.
-        budget = size + 100
+        budget = int(size * _VISITS_PER_NODE) + _LEAST_VISITS
         end, unspent = _discharge_band(network, scratch, size, waiting, depth, budget)
         depth = _deeper(depth, _BUSY_GROWTH + (_IDLE_GROWTH - _BUSY_GROWTH) * unspent / budget)
 
@@ -72,38 +84,41 @@ def settle(network: Network, scratch: Scratch) -> None:
         candidates = nearest + end - size
 
 
-@kernel
+@_step
 def _deeper(depth: int, growth: float) -> int:
     return min(depth + max(1, int(depth * growth)), FAR // 2)
 
 
-@kernel
+@_step
 def _list_beside_deficits(network: Network, scratch: Scratch) -> int:
     """Start the band with the nodes that lie beside a deficit, and return their number."""
     steps, _, _, excess = network
-    distance, band, beside, _, _ = scratch
+    distance, band, _, _, _ = scratch
     nodes, margin = len(excess), max(steps)
     for node in range(nodes):
         distance[node] = 0 if excess[node] < 0 else FAR
+    # Marking is a loop of its own, so that it is vectorised. The list never overtakes the marks.
     for node in range(margin, nodes - margin):
         nearest = FAR
         for arc in range(len(steps)):
-            nearest = min(nearest, distance[at(node + steps[arc])])
-        beside[at(node)] = nearest < distance[at(node)]
+            nearest &= distance[at(node + steps[arc])]
+        band[at(node)] = nearest < distance[at(node)]
     size = 0
     for node in range(margin, nodes - margin):
         band[at(size)] = node
-        size += beside[at(node)]
+        size += band[at(node)]
     return size
 
 
-@kernel
+@_step
 def _keep_feeders(network: Network, scratch: Scratch, candidates: int) -> int:
     """Cut the band down to the nodes that can push to a deficit, and return their number."""
     steps, _, inlets, _ = network
     distance, band, _, _, _ = scratch
-    size = 0
+    size, row = 0, max(steps)
     for index in range(candidates):
+        _prefetch_around(distance, band[at(index + _LOOK_AHEAD)], row)
+        _prefetch_around(inlets, band[at(index + _LOOK_AHEAD)], row)
         node, feeds = band[at(index)], 0
         for arc in range(len(steps)):
             other = at(node + steps[arc])
@@ -114,7 +129,7 @@ def _keep_feeders(network: Network, scratch: Scratch, candidates: int) -> int:
     return size
 
 
-@kernel
+@_step
 def _measure_band(
     network: Network, scratch: Scratch, size: int, depth: int
 ) -> tuple[int, int, int]:
@@ -134,15 +149,13 @@ def _measure_band(
             waiting[at(found)] = node
             found += excess[at(node)] > 0
         if level == depth:
-            if found:
+            if found > size * _LEAST_WAITING:
                 break
-            depth = _deeper(depth, _IDLE_GROWTH)
+            depth = _deeper(depth, _SEARCH_GROWTH)
         level += 1
         for index in range(start, end):
-            ahead = band[at(index + _LOOK_AHEAD)]
-            _prefetch(distance, ahead - row)
-            _prefetch(distance, ahead + row)
-            _prefetch(inlets, ahead)
+            _prefetch_around(distance, band[at(index + _LOOK_AHEAD)], row)
+            _prefetch(inlets, band[at(index + _LOOK_AHEAD)])
             node, bits = band[at(index)], 0
             for arc in range(len(steps)):
                 bits = bits >> 1 if arc % 8 else inlets[arc // 8, at(node)]
@@ -156,14 +169,15 @@ def _measure_band(
     return size, found, depth
 
 
-@kernel
+@_step
 def _discharge_band(
     network: Network, scratch: Scratch, size: int, waiting_count: int, depth: int, budget: int
 ) -> tuple[int, int]:
     """Push the band's excess downhill. Returns the band's new size and the unspent visits.
 
     All moving excess takes one step in turn. The furthest sets off first, and each level joins
-    as the wave arrives, so that amounts merge on the way.
+    as the wave arrives, so that amounts merge on the way. Visits count against the budget once
+    the wave has reached the deficits.
     """
     distance, _, waiting, moving, moving_next = scratch
     step_table = np.array(network.steps)
@@ -175,58 +189,63 @@ def _discharge_band(
             moving[at(count)] = waiting[at(waiting_count)]
             count += 1
         level -= 1
-        budget -= count
-        next_count = np.int64(0)
+        budget -= count if level < 0 else 0
+        kept = 0
         for start in range(0, count, _BATCH):
-            batch = moving[start : min(start + _BATCH, count)]
-            pushes = _choose_arcs(network, distance, batch, depth, step_table, chosen)
-            size, next_count = _push(
-                network, scratch, chosen[:pushes], size, moving_next, next_count
-            )
-        moving, moving_next, count = moving_next, moving, next_count
+            stop = min(start + _BATCH, count)
+            pushes = _choose_arcs(network, distance, moving, start, stop, depth, step_table, chosen)
+            size, kept = _push(network, scratch, chosen, pushes, size, moving_next, kept)
+        moving, moving_next, count = moving_next, moving, kept
     return size, max(budget, 0)
 
 
-@kernel
+@_step
 def _choose_arcs(
-    network: Network, distance: Array, batch: Array, depth: int, step_table: Array, chosen: Array
+    network: Network,
+    distance: Array,
+    moving: Array,
+    start: int,
+    stop: int,
+    depth: int,
+    step_table: Array,
+    chosen: Array,
 ) -> int:
     """Relabel each node to one above its lowest open neighbour, unless that is out of the band.
 
     Lists (node, arc, neighbour) for those that stay in, and returns their number.
     """
     steps, residual, inlets, excess = network
-    arcs, row = len(steps), max(steps)
-    for index in range(len(batch)):
-        node = batch[index]
-        _prefetch(residual, node * arcs)
-        _prefetch(excess, node)
-        _prefetch(inlets, node)
-        _prefetch(distance, node - row)
-        _prefetch(distance, node)
-        _prefetch(distance, node + row)
-    count = 0
-    for index in range(len(batch)):
-        node = batch[index]
-        best = at(FAR << _ARC_BITS)
-        for arc in range(arcs):
-            ones_if_full = (residual[at(node * arcs + arc)] - 1) >> 63
-            key = np.int64(distance[at(node + steps[arc])]) << _ARC_BITS | arc
-            best = min(best, at(key | ones_if_full))
-        lowest, arc = np.int64(best) >> _ARC_BITS, np.int64(best) & ((1 << _ARC_BITS) - 1)
+    count, arcs, row = 0, len(steps), max(steps)
+    for index in range(start, stop):
+        ahead = moving[at(index + _LOOK_AHEAD)]
+        _prefetch(residual, ahead * arcs)
+        _prefetch(excess, ahead)
+        _prefetch_around(distance, ahead, row)
+
+        node = np.int64(moving[at(index)])
+        lowest, arc = _best_arc(residual, distance, steps, node, excess[at(node)])
         stays = lowest < depth
         distance[at(node)] += stays * (lowest + 1 - distance[at(node)])
         other = node + step_table[at(arc)]
-        _prefetch(residual, other * arcs)
-        _prefetch(excess, other)
         chosen[at(count), 0], chosen[at(count), 1], chosen[at(count), 2] = node, arc, other
         count += stays
+
+        _prefetch(residual, other * arcs)
+        _prefetch(excess, other)
+        _prefetch(inlets, other)
+        _prefetch(inlets, node)
     return count
 
 
-@kernel
+@_step
 def _push(
-    network: Network, scratch: Scratch, chosen: Array, size: int, moving: Array, count: int
+    network: Network,
+    scratch: Scratch,
+    chosen: Array,
+    pushes: int,
+    size: int,
+    moving: Array,
+    count: int,
 ) -> tuple[int, int]:
     """Push along the chosen arcs. Filled deficits join the band, and excess joins `moving`.
 
@@ -235,7 +254,7 @@ def _push(
     steps, residual, inlets, excess = network
     distance, band, _, _, _ = scratch
     arcs = len(steps)
-    for index in range(len(chosen)):
+    for index in range(pushes):
         node, arc, other = chosen[index, 0], chosen[index, 1], chosen[index, 2]
         left, lower = excess[at(node)], distance[at(other)]
         if lower < distance[at(node)]:  # The neighbour may have risen since it was chosen.
@@ -260,8 +279,67 @@ def _push(
     return size, count
 
 
-@intrinsic
-def _prefetch(_typing_context: Any, array: Any, index: Any) -> Any:
+@_instruction
+def _best_arc(_typing: Any, residual: Any, distance: Any, steps: Any, node: Any, need: Any) -> Any:
+    """The distance of a node's lowest open neighbour (above FAR if none), and the arc to it.
+
+    In a tie, an arc with room for all of `need` wins, which keeps the flow in one piece. So this
+    is the first least `2 * distance + (room < need)` among arcs with room, one arc to a vector
+    lane. Numba does not vectorise so short a loop.
+    """
+    arcs, int32, int64 = len(steps), ir.IntType(32), ir.IntType(64)
+
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        def lanes(items: list[Any]) -> Any:
+            vector = ir.VectorType(items[0].type, arcs)(None)
+            for lane, item in enumerate(items):
+                vector = builder.insert_element(vector, item, int32(lane))
+            return vector
+
+        def load(kind: Any, value: Any, first: Any, shifts: list[Any]) -> Any:
+            array = context.make_array(kind)(context, builder, value)
+            addresses = [
+                cgutils.get_item_pointer(
+                    context,
+                    builder,
+                    kind,
+                    array,
+                    [builder.add(first, shift)],
+                    boundscheck=context.enable_boundscheck,
+                )
+                for shift in shifts
+            ]
+            return lanes([builder.load(address) for address in addresses])
+
+        first_arc = builder.mul(values[3], int64(arcs))
+        rooms = load(residual, values[0], first_arc, [int64(arc) for arc in range(arcs)])
+        heights = load(distance, values[1], values[3], cgutils.unpack_tuple(builder, values[2]))
+        narrow = builder.icmp_signed("<", rooms, lanes([values[4]] * arcs))
+        full = builder.icmp_signed("==", rooms, rooms.type(None))
+        keys = builder.add(builder.add(heights, heights), builder.zext(narrow, heights.type))
+        keys = builder.or_(keys, builder.sext(full, keys.type))
+
+        name, shape = f"llvm.vector.reduce.umin.v{arcs}i32", ir.FunctionType(int32, [keys.type])
+        least = builder.call(cgutils.get_or_insert_function(builder.module, shape, name), [keys])
+        ties = builder.icmp_unsigned("==", keys, lanes([least] * arcs))
+        bits = builder.zext(builder.bitcast(ties, ir.IntType(arcs)), ir.IntType(max(arcs, 64)))
+        arc = builder.trunc(builder.cttz(bits, cgutils.true_bit), int64)
+        return cgutils.pack_array(
+            builder, [builder.zext(builder.lshr(least, int32(1)), int64), arc]
+        )
+
+    return types.UniTuple(types.int64, 2)(residual, distance, steps, node, need), generate
+
+
+@_step
+def _prefetch_around(array: Array, node: int, row: int) -> None:
+    _prefetch(array, node - row)
+    _prefetch(array, node)
+    _prefetch(array, node + row)
+
+
+@_instruction
+def _prefetch(_typing: Any, array: Any, index: Any) -> Any:
     """Start loading `array.flat[index]` into the cache. Any index is safe: nothing is read."""
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
