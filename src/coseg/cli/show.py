@@ -28,6 +28,11 @@ def complain(message: str) -> None:
     say(f"error: {as_flags(message)}", error=True)
 
 
+def some_of(items: Sequence[str]) -> str:
+    more = f", and {len(items) - _LISTED} more" if items[_LISTED:] else ""
+    return ", ".join(items[:_LISTED]) + more
+
+
 def end_with(failures: Mapping[str, str]) -> None:
     for message in failures.values():
         complain(message)
@@ -45,8 +50,7 @@ def summarise(result: Result, output: Path, things: str = "pictures") -> None:
         say(f"These {things} have another thing in common too. If you meant that one: {command}")
     if result.object.file.learned.classes:
         counts = [f"{count} {name}" for name, count in result.counts.items() if count]
-        more = f", and {len(counts) - _LISTED} more classes" if counts[_LISTED:] else ""
-        say(f"Instances: {', '.join(counts[:_LISTED]) or 'none'}{more}.")
+        say(f"Instances: {some_of(counts) or 'none'}.")
     say(
         f"Found in {sum(result.present)} of {len(result.names)} {things}. "
         f"Open {output / 'index.html'}"

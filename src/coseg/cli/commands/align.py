@@ -55,7 +55,7 @@ def align(
     keywords = opt.given(locals(), "inputs")
     with pulsing():
         result = coseg.congeal(inputs, **keywords, progress=True)
-    for name, aligned in zip(result.names, result.aligned):
-        if not aligned and name not in result.failures:
-            show.say(f"Not aligned: {name}")
+    unaligned = (name for name, aligned in zip(result.names, result.aligned) if not aligned)
+    if misfits := [name for name in unaligned if name not in result.failures]:
+        show.say(f"Not aligned: {show.some_of(misfits)}")
     show.summarise(result, output)
