@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+import threading
 from contextlib import contextmanager
 from dataclasses import fields
 
@@ -11,13 +12,14 @@ import numpy as np
 import pytest
 from browsing import _shared_features, browser, engine, needs_browser  # noqa: F401
 from conftest import load, save
-from PIL import Image
+from PIL import Image, ImageColor
 from playwright.sync_api import expect
 from test_video import film, write_video
 
 import coseg
 from coseg.core.metrics import jaccard
 from coseg.editor.group import GroupFollower
+from coseg.editor.session import Session
 
 pytestmark = [needs_browser, pytest.mark.filterwarnings("ignore::coseg.CosegWarning")]
 
@@ -155,6 +157,11 @@ def test_clicks_classes_and_instances(browser, two_things):
         def instances():
             return sorted(each.label for each in tab.found(0).instances if each.area > 500)
 
+        each = tab.found(0).instances[0]
+        colours = {c["label"]: c["colour"] for c in tab.session.state()["classes"]}
+        above = tab.colour((each.box[0] + each.box[2]) / 2, each.box[1] - 11.5)
+        assert tuple(above[:3]) == ImageColor.getrgb(colours[each.label]), "Its tag is above it."
+
         tab.press("k")
         tab.drag((one[0], one[1] - 110), (one[0], one[1] + 110))
         assert instances() == ["<b>second", "first", "first"]
@@ -260,6 +267,22 @@ def test_no_slip_counts_and_no_action_is_lost(browser, photos):
         expect(tab["#count"]).to_have_text("1 of 3 checked")
 
 
+def test_a_picture_cannot_be_accepted_before_it_has_a_mask(browser, photos, monkeypatch):
+    may_cut, answer = threading.Event(), GroupFollower.answer
+    monkeypatch.setattr(GroupFollower, "answer", lambda *given: may_cut.wait() and answer(*given))
+    monkeypatch.setattr(Session, "_cut", lambda *_: None)
+    monkeypatch.setattr(Tab, "settle", Tab.saved)
+    with editor(browser, photos) as tab:
+        try:
+            expect(tab["#verdict"]).to_have_text("Waiting for its mask")
+            name = tab["#name"].text_content()
+            tab.press("Enter")
+            assert tab["#name"].text_content() == name and tab["#toast"].is_hidden()
+        finally:
+            may_cut.set()
+        expect(tab["#accept"]).to_be_enabled()
+
+
 def test_two_tabs_and_other_objects(browser, two_things):
     folder = two_things[0]
     name = "<img src=x onerror=alert(1)>.png"
@@ -282,8 +305,10 @@ def test_two_tabs_and_other_objects(browser, two_things):
         other.show("3.png")
         other.press("n")  # The group is learned again behind the open dialog.
         tab.session.wait()
+        tab.page.set_viewport_size({"width": 1280, "height": 500})
         row.click()
         expect(tab["#conflict"]).to_contain_text("clears those marks")
+        assert sum(map(tab["#switch"].bounding_box().get, ("y", "height"))) < 500
         tab["#switch"].click()
         tab.settle()
         assert jaccard(tab.found(0).mask, wanted) > 0.8
@@ -313,6 +338,11 @@ def test_files_that_change_and_a_follower_that_fails(browser, photos, scenes, mo
         tab["#export"].click()
         offered = {each.get_attribute("name") for each in tab["#export-form [name]"].all()}
         assert offered == {each.name for each in fields(coseg.ExportOptions)}
+        expect(tab["[value=prores]"]).to_have_count(0)
+        tab["[name=size]"].fill("big")
+        tab.page.get_by_text("Write files").click()
+        expect(tab["output .fault"]).to_contain_text("big")
+        tab["[name=size]"].fill("")
         tab["[value=coco]"].check()
         tab["[name=label]"].fill("panda")
         tab["[name=polygons]"].check()
@@ -326,7 +356,7 @@ def test_files_that_change_and_a_follower_that_fails(browser, photos, scenes, mo
             expect(tab["#status"]).to_have_text("Updating failed")
     with editor(browser, photos) as tab:
         tab["#export"].click()
-        expect(tab["#unchecked"]).to_contain_text("3 of 4 pictures are unchecked")
+        expect(tab["#unchecked"]).to_contain_text("3 of 3 pictures are unchecked")
         tab.page.get_by_text("Write files").click()
         expect(tab["output"]).to_contain_text("Wrote")
     coco = json.loads((photos.parent / "out/exports/coco/annotations.json").read_text())
@@ -363,12 +393,24 @@ def test_a_tablet_and_a_large_picture(browser, photos, scenes):
     large[1700:1900, 2300:2500] = 255 * (np.arange(200) % 2)[:, None]
     (photos / "a.png").unlink()
     save(photos / "a.jpg", large, quality=90)
+    (photos / "sub/c.png").rename(photos / f"sub/{'camera' * 20}_0042.png")
     with editor(browser, photos) as tab:
         tab.show("a.jpg")
         tab.press("v", *"+" * 12)
         # Stripes of one pixel are grey in a reduced picture.
         tries = ([tab.colour(240 + step, 180)[0] for step in (0, 3, 6)] for _ in range(500))
         assert any(np.ptp(greys) > 200 for greys in tries)
+
+        tab["#filter"].select_option("absent")
+        expect(tab["#unlisted"]).to_be_visible()
+        tab["#filter"].select_option("all")
+        tab.press("?")
+        expect(tab["#help-dialog svg"]).to_have_count(tab["[data-tool]"].count())
+        tab.press("Escape")
+        for name in (tab.card("_0042").locator("span"), tab["#name"]):
+            tab.show("_0042")
+            shown, whole = name.bounding_box(), name.locator("bdi").bounding_box()
+            assert whole["x"] < shown["x"], "It is the start that is cut off."
 
         tab.show("b.png")
         for width, height in ((1280, 800), (1024, 768), (820, 1180)):
@@ -407,6 +449,12 @@ def test_a_clips_correction_spreads_both_ways(browser, tmp_path):
     write_video(path := tmp_path / "clip.mp4", frames)
     with editor(browser, path) as tab:
         tab.size = frames[0].shape[1::-1]
+        tab["#classes"].click()
+        expect(tab.page.get_by_text("Choose a class")).to_be_hidden()
+        tab.press("Escape")
+        tab["#export"].click()
+        expect(tab["[value=prores]"]).to_be_visible()
+        tab.press("Escape")
         bar = tab["#timeline input"].bounding_box()
         tab.page.mouse.move(bar["x"] + 5, bar["y"] + 20)
         tab.page.mouse.down()

@@ -65,6 +65,8 @@ def test_a_run(browser, photos, scenes):
     page.keyboard.press("Escape")
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    name, score = (each.bounding_box() for each in page.locator("#absent figcaption > *").all())
+    assert name["y"] == score["y"], "A long name pushes the score out of its column."
 
 
 def test_real_doubt_gives_the_whole_command(browser, photos, monkeypatch):

@@ -4,6 +4,8 @@ import { get } from "./api.js";
 import { counted, find, findAll, make, swatch } from "./dom.js";
 import { isUnchecked } from "./gallery.js";
 
+const CLIP_FORMATS = ["prores", "matte", "mot"];
+
 export async function showObjects(session) {
   const dialog = find("#objects-dialog");
   const { offer, chosen, rows } = await get("objects");
@@ -21,7 +23,7 @@ export async function showObjects(session) {
       for (const each of buttons) each.ariaPressed = each === button;
       find("#conflict").textContent = `You have marked ${counted(marked, "picture")} for another object. `
         + "Switching clears those marks; Undo brings them back.";
-      Object.assign(find("#switch"), { hidden: false, onclick: () => pick(number) });
+      Object.assign(find("#switch"), { hidden: false, onclick: () => pick(number) }).scrollIntoView({ block: "nearest" });
     };
     return button;
   });
@@ -33,7 +35,7 @@ export async function showObjects(session) {
 
 export function showClasses(session) {
   fillClasses(session);
-  find("#new-class").hidden = !session.state.canAddClass;
+  find("#new-class").hidden = find("#new-class + p").hidden = !session.state.canAddClass;
   find("#new-class").onsubmit = (event) => {
     event.preventDefault();
     const name = event.target.elements.name.value;
@@ -62,9 +64,10 @@ export function fillClasses(session) {
 
 // The form starts from the choices that the output folder holds.
 export function showExport(session) {
-  const { formats, exports, options, classes, waiting } = session.state;
+  const { formats, exports, options, classes, waiting, isClip } = session.state;
   const held = Object.keys(exports).length ? exports : { [classes.length > 1 ? "coco" : "cutout"]: {} };
-  const boxes = formats.map((value) => make("label", {}, make("input", { type: "checkbox", value, checked: value in held }), value));
+  const offered = formats.filter((name) => isClip || !CLIP_FORMATS.includes(name));
+  const boxes = offered.map((value) => make("label", {}, make("input", { type: "checkbox", value, checked: value in held }), value));
   find("#formats").replaceChildren(make("legend", { textContent: "Formats" }), ...boxes);
   for (const field of findAll("#export-form [name]")) {
     const values = Object.values(held).map((each) => each[field.name] ?? options[field.name]);
@@ -76,13 +79,13 @@ export function showExport(session) {
   }
   const label = find("#export-form [name=label]");
   label.disabled = label.parentElement.hidden = classes.length > 1 || classes[0].label !== options.label;
-  const { pictures } = session.gallery;
-  const unchecked = pictures.filter(isUnchecked).length;
+  const { readable } = session.gallery;
+  const [unchecked, thing] = [readable.filter(isUnchecked).length, isClip ? "frame" : "picture"];
   find("#unchecked").textContent = [
-    unchecked ? `${unchecked} of ${counted(pictures.length, "picture")} ${unchecked === 1 ? "is" : "are"} unchecked.` : "All pictures are checked.",
+    unchecked ? `${unchecked} of ${counted(readable.length, thing)} ${unchecked === 1 ? "is" : "are"} unchecked.` : `All ${thing}s are checked.`,
     waiting ? "Some masks are still updating, and would be written as they are now." : "",
   ].join(" ");
-  find("output").textContent = "";
+  tell([]);
   find("#export-form").onsubmit = (event) => (event.preventDefault(), writeExport(session));
   find("#export-dialog").showModal();
 }
@@ -95,12 +98,17 @@ async function writeExport(session) {
   );
   const button = find("[form=export-form]");
   button.disabled = true;
-  find("output").textContent = "Writing…";
+  tell(["Writing…"]);
   try {
     const { folders, failures } = await session.export(formats, options);
-    find("output").textContent = [...folders.map((folder) => `Wrote ${folder}`), ...failures].join("\n");
+    tell(folders.map((folder) => `Wrote ${folder}`), failures);
   } catch (error) {
-    find("output").textContent = error.message;
+    tell([], [error.message]);
   }
   button.disabled = false;
+}
+
+function tell(news, faults = []) {
+  const lines = (texts, className) => texts.map((textContent) => make("div", { textContent, className }));
+  find("output").replaceChildren(...lines(news, ""), ...lines(faults, "fault"));
 }

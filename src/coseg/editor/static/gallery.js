@@ -100,6 +100,10 @@ export class Gallery {
     return others.find((id) => isUnchecked(this.pictures[id]));
   }
 
+  get readable() {
+    return this.pictures.filter(({ error }) => !error);
+  }
+
   // What "accept many" is about: the chosen pictures, or else all that pass the filter.
   get acceptable() {
     const pictures = (this.chosen.size ? [...this.chosen] : this.listed).map((id) => this.pictures[id]);
@@ -165,7 +169,7 @@ function newCard(id) {
   card.className = "card";
   card.role = "option";
   card.dataset.id = id;
-  card.innerHTML = '<div><img alt="" draggable="false"></div><p><span></span><b></b></p>';
+  card.innerHTML = '<div><img alt="" draggable="false"></div><p><span class="name"><bdi></bdi></span><b></b></p>';
   return card;
 }
 
@@ -175,7 +179,7 @@ function fill(card, picture, edition) {
   image.hidden = !picture.version;
   if (picture.version && image.getAttribute("src") !== address) image.src = address;
   card.title = picture.error ?? picture.name;
-  card.querySelector("span").textContent = picture.name;
+  card.querySelector("bdi").textContent = picture.name;
   card.querySelector("b").textContent = label(picture);
   card.classList.toggle("changed", picture.changed && !picture.error);
   card.classList.toggle("settled", !isUnchecked(picture) && !picture.error);

@@ -33,7 +33,7 @@ function edit(action) {
 
 function showState() {
   const { state, isLost, unsaved } = session;
-  const { pictures, selected, acceptable } = gallery;
+  const { pictures, readable, listed, selected, acceptable } = gallery;
   const [kind, status] = isLost ? ["broken", `Not connected${unsaved ? `: ${counted(unsaved, "action")} unsaved` : ""}`]
     : unsaved ? ["busy", "Saving"]
     : state.error ? ["broken", "Updating failed"]
@@ -46,19 +46,20 @@ function showState() {
   Object.assign(find("#trouble"), { textContent: trouble, hidden: !trouble });
   if (!current) return;
 
-  const readable = pictures.filter(({ error }) => !error);
+  find("#unlisted").hidden = listed.length > 0;
   find("#count").textContent = `${readable.filter((each) => !isUnchecked(each)).length} of ${readable.length} checked`;
   find("#accept-many").textContent = `Accept ${gallery.chosen.size ? "these" : "all"} ${acceptable.length}`;
   find("#accept-many").disabled = !acceptable.length;
   find("#objects").hidden = !state.hasChoice;
   find("#undo").disabled = !state.canUndo && !unsaved;
   find("#redo").disabled = !state.canRedo;
-  find("#name").textContent = find("#name").title = current.name;
+  find("#name bdi").textContent = find("#name").title = current.name;
   const isEmpty = stage.isReady && !stage.picture.instances.length;
   const verdict = VERDICTS[current.state] ?? (isEmpty && (current.score === null ? "Waiting for its mask" : "Nothing found"));
   Object.assign(find("#verdict"), { textContent: verdict, hidden: !verdict, className: isUnchecked(current) ? "" : "checked" });
   find("#clear").disabled = !current.state || current.state === "given";
-  find("#accept").disabled = find("#absent").disabled = !stage.isReady;
+  find("#absent").disabled = !stage.isReady;
+  find("#accept").disabled = !stage.isReady || (current.score === null && !stage.picture.marks.length);
   find("#stage").ariaBusy = !stage.isReady;
   if (state.isClip) timeline.show(pictures, selected);
   if (JSON.stringify(state.classes) !== shownClasses) listClasses(state.classes);
@@ -129,7 +130,7 @@ function resize(step) {
 }
 
 function settle(kind) {
-  if (!stage.isReady) return;
+  if (find(`#${kind}`).disabled) return;
   edit({ kind });
   session.open(gallery.nextOpen());
 }
@@ -170,7 +171,7 @@ const commands = {
   export: () => showExport(session),
 };
 
-const tool = (name) => () => choose("tool", name);
+const tool = (name) => Object.assign(() => choose("tool", name), { icon: find(`[data-tool=${name}] svg`) });
 // Each has the keys that work, how the help sheet writes them, their meaning, and what they do.
 const shortcuts = [
   [["c"], "C", "Click to select", tool("click")],
@@ -220,8 +221,9 @@ addEventListener("keyup", ({ key }) => key === " " && holdSpace(false));
 addEventListener("blur", () => holdSpace(false));
 addEventListener("beforeunload", (event) => session.unsaved && event.preventDefault());
 
-for (const [, label, meaning] of shortcuts) {
-  find("dl").append(make("dt", { textContent: label }), make("dd", { textContent: meaning }));
+// A touch screen shows no tooltips, so this sheet is what explains the icons there.
+for (const [, label, meaning, { icon }] of shortcuts) {
+  find("dl").append(make("dt", { textContent: label }), make("dd", {}, icon?.cloneNode(true) ?? "", meaning));
 }
 for (const button of findAll("main button, aside button")) {
   const [kind, value] = Object.entries(button.dataset)[0] ?? [];

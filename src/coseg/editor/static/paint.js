@@ -39,7 +39,9 @@ export function paintScene(stage) {
   scene.font = "600 12px system-ui, sans-serif";
   for (const instance of instances) {
     const { name, colour } = classOf(instance);
-    const [x, y] = [(instance.box[0] + instance.box[2]) / 2, instance.box[1]].map((value, axis) => value * zoom + stage.offset[axis]);
+    const [x, top] = [(instance.box[0] + instance.box[2]) / 2, instance.box[1]].map((value, axis) => value * zoom + stage.offset[axis]);
+    // Above its instance, which it would hide if that is small.
+    const y = top < 0 ? top : Math.max(top - 12, 9);
     const half = scene.measureText(name).width / 2;
     const tag = new Path2D();
     tag.roundRect(x - half - 5, y - 9, 2 * half + 10, 18, 4);

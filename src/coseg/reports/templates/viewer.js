@@ -78,7 +78,7 @@ function draw() {
   screen.font = `600 ${12 * unit}px system-ui, sans-serif`;
   for (const [name, colour, [left, top, right]] of shown.tags) {
     const half = screen.measureText(name).width / 2;
-    const at = [x + ((left + right) / 2 / mask.width) * width - half, y + (top / mask.height) * height];
+    const at = [x + ((left + right) / 2 / mask.width) * width - half, Math.max(y + (top / mask.height) * height - 21 * unit, Math.min(y, 0))];
     Object.assign(screen, { fillStyle: colour }).fillRect(at[0] - 4 * unit, at[1], 2 * half + 8 * unit, 18 * unit);
     Object.assign(screen, { fillStyle: "#111" }).fillText(name, at[0], at[1] + 13 * unit);
   }
