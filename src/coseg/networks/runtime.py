@@ -26,7 +26,7 @@ _PRECISIONS: dict[str, Precision] = {CPU: "int8", CUDA: "half"}
 _PROVIDER_OPTIONS = {CUDA: {"sdpa_kernel": 1 | 2 | 16, "cudnn_conv_algo_search": "HEURISTIC"}}
 _CUDA_STEPS = "pip uninstall onnxruntime, then pip install 'onnxruntime-gpu[cuda,cudnn]'"
 _MOST_THREADS = 4  # One picture's products are too small to keep more busy.
-_PATIENCE = 3  # Start-up times. The last picture of a batch is alone for less than that.
+_PATIENCE = 3  # In start-up times, so that a short spell alone starts no second copy.
 
 
 class Session:
