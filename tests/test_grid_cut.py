@@ -72,6 +72,26 @@ def test_hard_constraints_hold_and_can_be_lifted(seed, offsets):
     assert np.array_equal(cut.solve(cost), oracle(edges, cost))
 
 
+def test_the_most_offsets_with_opposite_pairs_among_them():
+    random = np.random.default_rng(0)
+    offsets = [offset for offset in itertools.product(range(-8, 9), repeat=2) if any(offset)]
+    edges = {offset: random.random((20, 24)) ** 16 for offset in offsets[:250]}
+    cut = GridCut(edges)
+    for _ in range(2):
+        cost = 30 * random.normal(size=(20, 24)) + np.linspace(-20, 20, 24)
+        mask = cut.solve(cost)
+        assert 0.2 < mask.mean() < 0.8
+        assert np.array_equal(mask, oracle(edges, cost))
+
+
+def test_flow_from_far_away_stops_at_the_narrowest_place():
+    edges = {offset: np.full((20, 600), 40.0) for offset in FOUR}
+    edges[0, 1][:, 300] = 39
+    cost = np.tile(np.linspace(-1, 1, 600), (20, 1))
+    cost[:, 200:400] = 0
+    assert np.array_equal(GridCut(edges).solve(cost), np.indices(cost.shape)[1] <= 300)
+
+
 @pytest.mark.parametrize("magnitude", [1e-200, 1e-9, 1e15, 1e300])
 def test_the_answer_does_not_depend_on_magnitude(magnitude):
     random = np.random.default_rng(0)

@@ -21,7 +21,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, register_jitable
+from numba.extending import intrinsic, overload, register_jitable
 from numpy import uint64 as at
 
 from coseg.core.arrays import Array
@@ -40,6 +40,7 @@ _BUSY_GROWTH, _IDLE_GROWTH = 0.1, 1.0
 _LEAST_WAITING, _SEARCH_GROWTH = 0.01, 0.05
 # After this many visits for each node, beyond the first wave, distances are measured again.
 _VISITS_PER_NODE, _LEAST_VISITS = 0.5, 100
+_MOST_BUDGETS = 4  # A jam can hold up the first wave itself, so all visits have a limit too.
 
 # Steps of `settle` are compiled into it. They need no Python entry point, which is slow to compile.
 _step = register_jitable(error_model="numpy")
@@ -180,15 +181,17 @@ def _discharge_band(
     the wave has reached the deficits.
     """
     distance, _, waiting, moving, moving_next = scratch
-    step_table = np.array(network.steps)
+    step_table = np.asarray(network.steps)  # To index a tuple by a variable is to branch.
     chosen = np.empty((_BATCH, 3), np.int64)
     count, level = 0, distance[waiting[waiting_count - 1]]
-    while waiting_count > 0 or (count > 0 and budget > 0):
+    limit = _MOST_BUDGETS * budget
+    while waiting_count + count > 0 and min(budget, limit) > 0:
         while waiting_count > 0 and distance[at(waiting[at(waiting_count - 1)])] == level:
             waiting_count -= 1
             moving[at(count)] = waiting[at(waiting_count)]
             count += 1
         level -= 1
+        limit -= count
         budget -= count if level < 0 else 0
         kept = 0
         for start in range(0, count, _BATCH):
@@ -196,7 +199,7 @@ def _discharge_band(
             pushes = _choose_arcs(network, distance, moving, start, stop, depth, step_table, chosen)
             size, kept = _push(network, scratch, chosen, pushes, size, moving_next, kept)
         moving, moving_next, count = moving_next, moving, kept
-    return size, max(budget, 0)
+    return size, max(min(budget, limit), 0)
 
 
 @_step
@@ -279,14 +282,32 @@ def _push(
     return size, count
 
 
-@_instruction
-def _best_arc(_typing: Any, residual: Any, distance: Any, steps: Any, node: Any, need: Any) -> Any:
-    """The distance of a node's lowest open neighbour (above FAR if none), and the arc to it.
+def _best_arc(residual: Any, distance: Any, steps: Any, node: Any, need: Any) -> Any:
+    """The distance of a node's lowest open neighbour (FAR or more if none), and the arc to it.
 
-    In a tie, an arc with room for all of `need` wins, which keeps the flow in one piece. So this
-    is the first least `2 * distance + (room < need)` among arcs with room, one arc to a vector
-    lane. Numba does not vectorise so short a loop.
+    In a tie, an arc with room for all of `need` wins, which keeps the flow in one piece.
     """
+    least, best = 2 * FAR, 0
+    for arc in range(len(steps)):
+        room = residual[at(node * len(steps) + arc)]
+        key = 2 * distance[at(node + steps[arc])] + (room < need)
+        if room > 0 and key < least:
+            least, best = key, arc
+    return least >> 1, best
+
+
+@overload(_best_arc)
+def _compile_best_arc(residual: Any, distance: Any, steps: Any, node: Any, need: Any) -> Any:
+    def at_once(residual: Any, distance: Any, steps: Any, node: Any, need: Any) -> Any:
+        least, best = _least_key(residual, distance, steps, node, need)
+        return least >> 1, best
+
+    return at_once if isinstance(steps, types.UniTuple) else _best_arc
+
+
+@_instruction
+def _least_key(_typing: Any, residual: Any, distance: Any, steps: Any, node: Any, need: Any) -> Any:
+    """The loop of `_best_arc`, one arc to a vector lane. Numba vectorises no loop so short."""
     arcs, int32, int64 = len(steps), ir.IntType(32), ir.IntType(64)
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
@@ -322,11 +343,9 @@ def _best_arc(_typing: Any, residual: Any, distance: Any, steps: Any, node: Any,
         name, shape = f"llvm.vector.reduce.umin.v{arcs}i32", ir.FunctionType(int32, [keys.type])
         least = builder.call(cgutils.get_or_insert_function(builder.module, shape, name), [keys])
         ties = builder.icmp_unsigned("==", keys, lanes([least] * arcs))
-        bits = builder.zext(builder.bitcast(ties, ir.IntType(arcs)), ir.IntType(max(arcs, 64)))
-        arc = builder.trunc(builder.cttz(bits, cgutils.true_bit), int64)
-        return cgutils.pack_array(
-            builder, [builder.zext(builder.lshr(least, int32(1)), int64), arc]
-        )
+        bits = builder.zext(builder.bitcast(ties, ir.IntType(arcs)), int64)
+        arc = builder.cttz(bits, cgutils.true_bit)
+        return cgutils.pack_array(builder, [builder.zext(least, int64), arc])
 
     return types.UniTuple(types.int64, 2)(residual, distance, steps, node, need), generate
 
