@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from PIL import Image
+from PIL import Image, ImageDraw
 from playwright.sync_api import expect, sync_playwright
 
 import coseg
@@ -20,7 +20,7 @@ WIDTH, HEIGHT, GAP = 240, 180, 6
 
 
 def result(output):
-    coseg.cosegment(SAMPLE, output=output, export="cutout")
+    present = coseg.cosegment(SAMPLE, output=output, export="cutout").present
     photos = sorted(SAMPLE.glob("*.jpg"))
     sheet = Image.new("RGB", (len(photos) * (WIDTH + GAP) - GAP, 2 * HEIGHT + GAP), "white")
     for column, photo in enumerate(photos):
@@ -30,6 +30,9 @@ def result(output):
             sheet.paste(
                 Image.alpha_composite(paper, tile), (column * (WIDTH + GAP), row * (HEIGHT + GAP))
             )
+        if not present[column]:
+            middle = (column * (WIDTH + GAP) + WIDTH / 2, 1.5 * HEIGHT + GAP)
+            ImageDraw.Draw(sheet).text(middle, "absent", "#5f6670", anchor="mm", font_size=26)
     return sheet
 
 
