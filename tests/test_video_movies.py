@@ -32,6 +32,7 @@ def record(path, times, *, clock, sound_from=0.0, rate=25):
         context.height, context.width = SHAPE
         context.pix_fmt = "bgr0" if path.suffix == ".mkv" else "rgb24"
         context.time_base, context.sample_aspect_ratio = clock, Fraction(4, 3)
+        video.metadata["timecode"] = "01:00:10:05"
         audio = container.add_stream(
             "flac" if path.suffix == ".mkv" else "aac", RATE, layout="stereo"
         )
@@ -70,8 +71,7 @@ def test_prores_keeps_times_pixel_shape_and_sound(tmp_path, name):
     path = tmp_path / "out/exports/prores/cutout.mov"
     movie = Video(path)
     assert movie.times == pytest.approx(np.subtract(times, times[0]), abs=1e-5)
-    if name.endswith(".mov"):  # Older PyAV cannot write the pixel shape into Matroska.
-        assert movie.pixel_aspect == Fraction(4, 3)
+    assert (movie.pixel_aspect, movie.timecode) == (Fraction(4, 3), "01:00:10:05")
     with av.open(path) as container:
         assert container.streams.video[0].codec_context.codec_tag == "ap4h"
         sound = np.hstack([f.to_ndarray()[0, ::2] for f in container.decode(audio=0)]) / 2**31

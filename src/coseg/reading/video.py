@@ -23,22 +23,18 @@ from coseg.reading.video_packets import Packet, display_order
 try:
     import av
     import av.logging
+    from av.video.reformatter import Interpolation
 except ImportError as error:
     raise missing_extra("Video", "video") from error
-
-ONE_THREAD: dict[str, Any] = {"threads": 1} if int(av.__version__.split(".")[0]) >= 17 else {}
-"""Keywords for converting a frame. Older PyAV has no such keyword, and never uses more."""
 
 _BUFFER_PIXELS = 100_000_000
 _MOST_BUFFERED = 48
 _SLACK_SECONDS = 0.5
 _MOST_BAD_KEYS = 3
-_FULL_RANGE, _RGB_MATRIX = 2, 0  # AVCOL_RANGE_JPEG and AVCOL_SPC_RGB.
 _UNTAGGED = (0, 2)  # Reserved and unspecified, for primaries and transfer functions alike.
 _SILENT_DECODERS = ("hevc", "mjpeg")  # They do not flag a damaged frame unless told to fail.
 _LOG_LOCK = threading.Lock()
-# SWS_BILINEAR | SWS_FULL_CHR_H_INT | SWS_ACCURATE_RND. Older PyAV names only the first.
-_CONVERSION = 0x2 | 0x2000 | 0x40000
+_CONVERSION = Interpolation.BILINEAR | Interpolation.FULL_CHR_H_INT | Interpolation.ACCURATE_RND
 
 
 class Video:
@@ -207,14 +203,12 @@ class Video:
     def _list_packets(self) -> list[Packet]:
         packets, end = [], 0.0
         with _logged_errors() as errors, self.opened() as (container, stream):
-            rate = stream.guessed_rate
-            self.rate = Fraction(rate.numerator, rate.denominator) if rate else Fraction(25)
+            self.rate = _fraction(stream.guessed_rate or 25)
             self._step = 1 / float(self.rate)
-            self._time_base = stream.time_base
-            aspect = stream.sample_aspect_ratio
-            self.pixel_aspect = (
-                Fraction(aspect.numerator, aspect.denominator) if aspect else Fraction(1)
-            )
+            self._time_base = _fraction(stream.time_base)
+            self.pixel_aspect = _fraction(stream.sample_aspect_ratio or 1)
+            labels = container.metadata | stream.metadata
+            self.timecode = labels.get("timecode", labels.get("TIMECODE"))
             context = stream.codec_context
             tags = (context.color_primaries, context.color_trc)
             self.colour_tags = [None if tag in _UNTAGGED else tag for tag in tags]
@@ -277,8 +271,7 @@ class Video:
     def _set_times(self, places: list[int | None]) -> None:
         known = range(len(self._packets))
         stamps = [self._packets[p].pts if p is not None and p in known else None for p in places]
-        base = Fraction(self._time_base.numerator, self._time_base.denominator)
-        self.start = (stamps[0] or 0) * base
+        self.start = (stamps[0] or 0) * self._time_base
         """The first frame's time on the file's own clock, which its sound shares."""
         for stamp in stamps:
             is_timed = stamp is not None and stamps[0] is not None
@@ -315,16 +308,13 @@ class Video:
 
 def to_rgb(frame: Any, width: int, height: int) -> Rgb:
     """A PyAV frame in the colours that its matrix and range tags ask for."""
-    is_full = frame.color_range == _FULL_RANGE or frame.format.name.startswith("yuvj")
-    # Older PyAV ignores both tags unless the two sides are given and differ.
-    tags = {
-        "src_color_range": _FULL_RANGE if is_full else frame.color_range,
-        "dst_color_range": _FULL_RANGE,
-        "dst_colorspace": _RGB_MATRIX,
-    }
     return frame.to_ndarray(
-        format="rgb24", width=width, height=height, interpolation=_CONVERSION, **tags, **ONE_THREAD
+        format="rgb24", width=width, height=height, interpolation=_CONVERSION, threads=1
     )
+
+
+def _fraction(ratio: Any) -> Fraction:
+    return Fraction(ratio.numerator, ratio.denominator)
 
 
 def _salvaged(packet: Any) -> list[Any]:

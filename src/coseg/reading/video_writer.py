@@ -11,7 +11,7 @@ import numpy as np
 from coseg.core.arrays import Array, Shape
 from coseg.reading.clips import Clip
 from coseg.reading.sound import Sound
-from coseg.reading.video import ONE_THREAD, av
+from coseg.reading.video import av
 
 _CLOCK = Fraction(1, 90_000)
 _ROUNDING = 0.0011  # Matroska keeps whole milliseconds, which makes 29.97 look like a varying rate.
@@ -59,6 +59,8 @@ class Movie:
             # Reading converts neither, so the source's tags still say what the values mean.
             tags = clip.video.colour_tags if clip.video else (None, None)
             codec.color_primaries, codec.color_trc = (tag or _BT709 for tag in tags)
+            if self.container == "mov" and clip.video and clip.video.timecode:
+                self._stream.metadata["timecode"] = clip.video.timecode
             with Sound(clip.video if self.has_sound else None, container) as self._sound:
                 self._is_empty = True
                 yield
@@ -69,7 +71,7 @@ class Movie:
         """A frame for `add`, from RGB or RGBA. Threads may call this."""
         frame = av.VideoFrame.from_ndarray(pixels, "rgb24" if pixels.shape[2] == 3 else "rgba")
         return frame.reformat(
-            format=self.layout, dst_colorspace="ITU709", dst_color_range="MPEG", **ONE_THREAD
+            format=self.layout, dst_colorspace="ITU709", dst_color_range="MPEG", threads=1
         )
 
     def add(self, number: int, frame: Any) -> None:
