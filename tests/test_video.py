@@ -14,8 +14,10 @@ from conftest import command, contents, load, save
 import coseg
 from coseg.core.errors import ReadError, UnreadableWarning, UsageError
 from coseg.core.metrics import jaccard
+from coseg.core.picture import Picture
 from coseg.networks.hub import DINOV2, download
 from coseg.reading.video import Video, to_rgb
+from coseg.tracking.shots import CutWatch
 
 CUP = make_sample.cup()
 TINTS = {"grass": (0.55, 0.9, 0.4), "brick": (0.8, 0.8, 1.0), "gravel": (0.9, 0.9, 1.0)}
@@ -85,6 +87,28 @@ def test_the_object_hides_and_returns_and_its_twin_is_left_alone():
     assert len(hidden) >= 3 and not any(result.present[number] for number in hidden)
     assert not any(mask[200:].any() for mask in result.masks)
     assert overlaps(result, masks)[-4:].min() > 0.85
+
+
+def test_at_a_cut_the_object_is_sought_anew():
+    shots = [
+        film([(150, 200)] * 3),
+        film([(150, 200)] * 3, thing=FACE, backdrop="rocket"),
+        film([(340, 140)] * 3, backdrop="chelsea"),
+    ]
+    frames, masks = ([each for shot in shots for each in shot[part]] for part in (0, 1))
+    result = coseg.track(frames, examples={0: masks[0]}, quality="fast")
+    assert result.present == [True] * 3 + [False] * 3 + [True] * 3
+    assert overlaps(result, masks)[6:].min() > 0.85
+
+
+def test_cuts_are_seen_both_ways_and_a_fade_has_none():
+    def cuts(greys, frames):
+        pictures = [Picture(np.full((24, 32, 3), grey, np.uint8)) for grey in greys]
+        return CutWatch(pictures.__getitem__, len(greys)).first_after_cuts(frames)
+
+    assert cuts([9] * 5 + [60] * 5, range(3, 7)) == [5]
+    assert cuts([9] * 5 + [60] * 5, range(7, 3, -1)) == [4]
+    assert cuts([9] * 5 + [60] * 5, range(6, 8)) == cuts(range(0, 200, 20), range(3, 7)) == []
 
 
 def test_a_still_object_does_not_flicker(passing):

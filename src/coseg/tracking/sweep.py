@@ -24,6 +24,7 @@ from coseg.tracking.edges import Evidence, outline
 from coseg.tracking.footage import Footage, Step, instance_of
 from coseg.tracking.looks import Camera, Sight, Wanted
 from coseg.tracking.search import Scene, Search, Sighting, resemblance
+from coseg.tracking.shots import CutWatch
 
 _BATCHES_AHEAD = 2
 _MOST_LOOKS = 3
@@ -54,6 +55,8 @@ class _Key:
     """All that are followed, whether they are in this frame or not."""
     earlier: Segmentation | None = None
     """The answer for the key frame before."""
+    cuts: Sequence[int] = ()
+    """The frames since then, this one included, that begin a shot."""
 
 
 class Sweep:
@@ -63,6 +66,7 @@ class Sweep:
         # A frame between leaves no memory, so a flaw in it does not spread.
         self._lesser_camera = replace(camera, settings=replace(camera.settings, crowd_gain=1))
         self._searches: dict[int, Search] = {}
+        self._watch = CutWatch(footage.read, footage.count)
 
     def run(
         self,
@@ -83,7 +87,7 @@ class Sweep:
         batches = [[*batch] for _, batch in groupby(numbers, lambda n: -direction * n // stride)]
         if until is not None:
             batches = [each for each in batches if (until - each[0]) * direction >= 0]
-        read = self._footage.read
+        read = self._watch.read
         done = [*takewhile(lambda batch: all(n in known or not read(n) for n in batch), batches)]
         if len(done) == len(batches):
             return
@@ -94,7 +98,9 @@ class Sweep:
             if not frames:
                 continue
             (number, picture), before = frames.pop(), key
-            key = self._next_key(before, self._scene(number, picture), known.get(number))
+            since = range(before.scene.number + direction, number + direction, direction)
+            cuts = self._watch.first_after_cuts(since[-stride:])
+            key = self._next_key(before, self._scene(number, picture), cuts, known.get(number))
             tasks = [(before, key, *frame) for frame in frames if frame[0] not in known]
             between = self._map(lambda task: self._between(*task), tasks)
             waiting.append((between, Step(number, picture, key.found)))
@@ -142,9 +148,12 @@ class Sweep:
         settled = {i.id for s in anchors if s.number == origin.number for i in s.found.instances}
         return self._remembered(key, [i for i in origin.found.instances if i.id not in settled], ())
 
-    def _next_key(self, before: _Key, scene: Scene, found: Segmentation | None) -> _Key:
+    def _next_key(
+        self, before: _Key, scene: Scene, cuts: Sequence[int], found: Segmentation | None
+    ) -> _Key:
         """If its answer is known, the frame is only remembered."""
-        visible, objects = before.found.instances, before.objects
+        # After a cut, SAM may take whatever lies in an object's place. So all count as lost.
+        visible, objects = () if cuts else before.found.instances, before.objects
         steady: dict[int, Evidence] = {}
         if visible:
             reach = Carrier.reach(visible, _WIDE)
@@ -152,7 +161,7 @@ class Sweep:
             steady = {each.id: carrier.steadying(each) for each in visible}
         wanted = [(i.id, _expected(i, before.earlier, steady[i.id])) for i in visible]
         lost = [id_ for id_ in objects if id_ not in steady]
-        wanted += self._sought(lost, before, scene)
+        wanted += self._sought(lost, before, scene, visible)
         for id_ in lost:
             last = objects[id_].last
             if last and abs(scene.number - last.scene.number) <= self._settings.patience:
@@ -161,12 +170,14 @@ class Sweep:
         if found is None:
             seen = self._recalled(sights, objects, scene, lost)
             if vanished := [id_ for id_ in steady if id_ not in seen]:
-                again = self._camera.aim(scene.image, self._sought(vanished, before, scene))
+                sought = self._sought(vanished, before, scene, visible)
+                again = self._camera.aim(scene.image, sought)
                 seen |= self._recalled(again, objects, scene, vanished)
             found = outline(scene.picture, [*seen.values()], steady, self._settings, len(objects))
         for each in found.instances:
             self._searches.pop(each.id, None)
-        return self._remembered(_Key(scene, found, objects, before.found), found.instances, sights)
+        key = _Key(scene, found, objects, None if cuts else before.found, cuts)
+        return self._remembered(key, found.instances, sights)
 
     def _remembered(self, key: _Key, new: Sequence[Instance], sights: Sequence[Sight]) -> _Key:
         objects = dict(key.objects)
@@ -177,13 +188,15 @@ class Sweep:
             objects[each.id] = replace(objects[each.id], last=Sighting(key.scene, each))
         return replace(key, objects=objects)
 
-    def _sought(self, lost: Sequence[int], before: _Key, scene: Scene) -> Iterator[Wanted]:
+    def _sought(
+        self, lost: Sequence[int], before: _Key, scene: Scene, visible: Sequence[Instance]
+    ) -> Iterator[Wanted]:
         """The likeliest place in the whole frame for each lost object."""
         for id_ in lost:
             if id_ not in self._searches:
                 sightings, own = before.objects[id_].sightings, instance_of(before.found, id_)
                 self._searches[id_] = Search(sightings, before.scene, own)
-            taken = [each for each in before.found.instances if each.id != id_]
+            taken = [each for each in visible if each.id != id_]
             if box := self._searches[id_].look(scene, taken):
                 yield id_, box
 
@@ -203,7 +216,6 @@ class Sweep:
                 return False
             if is_lost and self._searches[found.id].is_look_alike(found):
                 return False
-            # Where its object is gone, as after a cut, SAM may take whatever lies in that place.
             is_clear = found.quality > settings.doubtful and not is_lost
             return (
                 is_clear
@@ -224,7 +236,9 @@ class Sweep:
     def _between(self, before: _Key, after: _Key, number: int, picture: Picture) -> Step:
         """From the key frames on either side: by flow where they agree, or else by a look."""
         keys, settings, image = (before, after), self._settings, picture.rgb
-        pairs = {id_: [instance_of(key.found, id_) for key in keys] for id_ in after.objects}
+        passed = [(cut - number) * (after.scene.number - number) <= 0 for cut in after.cuts]
+        in_shot = None if any(passed) else before.found, after.found if all(passed) else None
+        pairs = {id_: [instance_of(found, id_) for found in in_shot] for id_ in after.objects}
         carried: dict[int, Evidence] = {}
         steady: dict[int, Evidence] = {}
         if both := {id_: (a, b) for id_, (a, b) in pairs.items() if a and b}:
