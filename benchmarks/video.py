@@ -83,9 +83,7 @@ def corrections(data):
         hints = {"mask": ("examples", later), "box": ("box", box_of(bounding_window(later)))}
 
         def scores(options, paths=paths):
-            return np.array(
-                list(map(score, coseg.track(paths, quality="fast", **options).masks, paths))
-            )
+            return np.array(list(map(score, coseg.track(paths, **options).masks, paths)))
 
         for start, options in starts.items():
             before = scores(options)

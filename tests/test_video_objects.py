@@ -9,12 +9,17 @@ from conftest import command, contents, load, save
 from test_video import FACE, film, overlaps
 
 import coseg
+from coseg.core.guidance import Guidance
 from coseg.core.metrics import jaccard
+from coseg.core.picture import Picture
 from coseg.core.resize import bounding_window, box_of
 from coseg.core.segmentation import Instance
 from coseg.tasks.run import Run
 from coseg.tracking import edges, sweep
+from coseg.tracking.dispute import Dispute
+from coseg.tracking.footage import Footage
 from coseg.tracking.handover import frames_to_replace
+from coseg.tracking.settings import TrackSettings
 
 COUNT = 13
 
@@ -78,6 +83,44 @@ def test_right_guidance_leaves_the_frames_before_it_alone(crossing):
     assert max(each.confidence for each in after.segmentations[2].instances) < 1  # No new anchor.
     assert np.array_equal(after.masks[11], labels[11] > 0)
     assert worst(after, labels) > worst(before, labels) - 0.02
+
+
+def test_a_box_that_fits_changes_no_frame(crossing):
+    frames, labels = crossing[0][:7], crossing[1]
+    before = track(frames, examples={0: labels[0]})
+    after = track(frames, examples={0: labels[0]}, box={2: box(labels[2] == 1)})
+    assert all(np.array_equal(after.masks[n], before.masks[n]) for n in (1, 3, 4, 5, 6))
+
+
+def test_a_later_mask_keeps_the_start_that_a_click_made(crossing):
+    frames, labels = crossing[0][:5], crossing[1]
+    before = track(frames, point={0: (90, 150)})
+    after = track(frames, point={0: (90, 150)}, examples={4: labels[4] == 1})
+    assert np.array_equal(after.masks[0], before.masks[0])
+
+
+def test_a_retouch_does_not_become_the_start():
+    def frame(example, order):
+        return Picture(np.zeros((2, 2, 3), np.uint8), Guidance(example, order=order))
+
+    frames = [frame(np.ones((2, 2), bool), order) for order in (2, 1, 0)]
+    assert [Footage(n, frames.__getitem__, range(n)).origin for n in (2, 3)] == [1, 2]
+
+
+def test_a_correction_changes_only_the_parts_that_it_disputes():
+    def figure(*, arm=False, leg=True, blot=False):
+        pixels = np.zeros((160, 160), bool)
+        pixels[40:120, 40:120] = True
+        pixels[45:57, 120:140], pixels[120:140, 45:57], pixels[100:115, 20:40] = arm, leg, blot
+        return Instance.of(1, pixels)
+
+    image, whole = np.zeros((160, 160, 3), np.uint8), figure(arm=True)
+    dispute = Dispute(image, TrackSettings())
+    assert dispute.mend(image, figure(), whole) == whole  # Though they overlap by 96%.
+    # The new track drifts: it loses the leg and takes a blot. Neither was corrected.
+    assert dispute.mend(image, figure(), figure(arm=True, leg=False, blot=True)) == whole
+    assert not dispute.is_over
+    assert dispute.mend(image, whole, figure(arm=True, leg=False)) == whole and dispute.is_over
 
 
 def test_a_stroke_takes_one_object_away_and_leaves_the_other(crossing):

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from coseg.core.arrays import Array, Rgb
+from coseg.core.arrays import Array, Mask, Rgb
 from coseg.core.boxes import area_of, around, pixels_in, widened
 from coseg.core.metrics import jaccard
-from coseg.core.resize import Box, coverage, signed_distance, window_of
+from coseg.core.resize import Box, coverage, resize, signed_distance, window_of
 from coseg.core.segmentation import Instance
 from coseg.tracking.edges import Evidence
 from coseg.tracking.motion import Motion
@@ -37,6 +37,11 @@ class Carrier:
         depth = np.where(np.abs(depth) <= 1, share - 0.5, depth - np.sign(depth) / 2)
         return self._motion.carry(depth.clip(-_DEEPEST, _DEEPEST))
 
+    def surroundings(self, instance: Instance) -> Mask:
+        """In the box's pixels: where it may have gone, allowing for errors in the flow."""
+        left, top, right, bottom = self._box
+        return resize(self.depth(instance), (bottom - top, right - left)) > 1 - _DEEPEST
+
     def steadying(self, instance: Instance) -> Evidence:
         """A bias towards the carried mask, as far as the flow can be trusted."""
         bias = (
@@ -52,5 +57,5 @@ class Carrier:
         weights = (1 - share) * (self._motion.trust + 0.1), share * (other._motion.trust + 0.1)
         logits = self._settings.carried_slope * np.average(depths, axis=0, weights=weights)
         agreement = jaccard(depths[0] > 0, depths[1] > 0)
-        quality = min(own.confidence, theirs.confidence)
+        quality = min(own.confidence, theirs.confidence, agreement)
         return Evidence(own.id, np.array(self._box), logits.astype(np.float32), quality), agreement

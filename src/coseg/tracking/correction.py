@@ -11,6 +11,7 @@ from coseg.core.guidance import Guidance
 from coseg.core.picture import Picture
 from coseg.core.resize import window_of
 from coseg.core.segmentation import Instance
+from coseg.tracking.dispute import Dispute
 from coseg.tracking.footage import Step, instance_of
 from coseg.tracking.handover import frames_to_replace
 from coseg.tracking.hints import Hints, Verdict, boxes_of
@@ -23,12 +24,8 @@ class Correction:
         self, history: History, sweep: Callable[[], Sweep], hints: Hints, tracked: Step, back: int
     ) -> None:
         """`tracked` is the frame as if it had no guidance. The track came from `back`, 1 or -1."""
-        self._history, self._sweep, self._hints, self._settings = (
-            history,
-            sweep,
-            hints,
-            hints.settings,
-        )
+        self._history, self._sweep = history, sweep
+        self._hints, self._settings = hints, hints.settings
         self._tracked, self._back = tracked, back
         self._last_seen = history.last_seen(tracked.number, back)
 
@@ -46,8 +43,10 @@ class Correction:
                 # It only confirms the track. As an anchor, that mask would make its flaws last.
                 is_mended = tracked.picture.guidance.strokes is not None and overlap(new, old) < 1
                 said[id_] = new if is_mended else replace(new, confidence=old.confidence)
+        if self._back > 0:
+            said |= settled(self._hints.restarted(tracked.picture, changed(tracked.found, said)))
         found = changed(tracked.found, said)
-        earlier = self._mended([i for i in found.instances if i.id in said and self._differs(i)])
+        earlier = self._mended([each for each in found.instances if is_settled(each)])
         for gone in tracked.found.instances:
             for number in self._since_found(gone.id) if said.get(gone.id, gone) is None else ():
                 earlier[number][gone.id] = None
@@ -108,17 +107,20 @@ class Correction:
         neighbour = answers[next(self._history.answered(tracked.number, self._back))]
         corrected = [each for each in corrected if not is_settled(instance_of(neighbour, each.id))]
         tracks: dict[int, Changes] = {each.id: {tracked.number: each} for each in corrected}
-        going = set(tracks)
-        for step in self._followed_back(corrected):
+        disputes = {id_: Dispute(tracked.picture.rgb, self._settings) for id_ in tracks}
+        for each in corrected:
+            disputes[each.id].mend(tracked.picture.rgb, instance_of(tracked.found, each.id), each)
+        going = {id_ for id_ in tracks if not disputes[id_].is_over}
+        for step in self._followed_back([each for each in corrected if each.id in going]):
             is_finished = step.picture.guidance.example is not None
             for id_ in sorted(going):
                 old, new = instance_of(answers[step.number], id_), instance_of(step.found, id_)
                 if id_ not in self._last_seen:
                     tracks[id_] |= {step.number: new} if new and not is_finished else {}
                     continue
-                tracks[id_][step.number] = new
-                is_agreed = old and overlap(old, new) > self._settings.agreed
-                if is_agreed or is_finished or (old and self._is_guided(old, step.picture)):
+                tracks[id_][step.number] = disputes[id_].mend(step.picture.rgb, old, new)
+                is_guided = is_finished or (old and self._is_guided(old, step.picture))
+                if is_guided or disputes[id_].is_over:
                     going.remove(id_)
             if not going:
                 break

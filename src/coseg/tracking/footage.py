@@ -31,16 +31,19 @@ class Footage:
 
     @cached_property
     def origin(self) -> int | None:
-        """The frame that the track starts from. Clicks and strokes may be mere corrections."""
+        """The frame that the track starts from. Marks that were made later do not move it."""
         if self.seed:
             return self.seed[0]
         ranks = []
         for number in sorted(self.guided):
             if (picture := self.read(number)) and (guidance := picture.guidance).points_at_object:
-                if guidance.example is not None or guidance.boxes is not None:
+                # Clicks, and strokes even more, may be mere corrections.
+                is_whole = guidance.example is not None or guidance.boxes is not None
+                if is_whole and not guidance.order:
                     return number
-                ranks.append((not guidance.clicks[:, 2].any(), number))
-        return min(ranks)[1] if ranks else None
+                is_stroke = not (is_whole or guidance.clicks[:, 2].any())
+                ranks.append((is_stroke, guidance.order, number))
+        return min(ranks)[2] if ranks else None
 
     @cached_property
     def order(self) -> list[int]:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-import cv2
 import numpy as np
 
 from coseg.core.arrays import Mask
@@ -17,6 +16,7 @@ from coseg.core.boxes import (
     united,
 )
 from coseg.core.guidance import BACKGROUND, OBJECT, Guidance
+from coseg.core.morphology import dilated
 from coseg.core.picture import Picture
 from coseg.core.pieces import pieces_touching
 from coseg.core.resize import Box, bounding_window, coverage, resize_mask
@@ -26,9 +26,11 @@ from coseg.objects.find import guided_scores
 from coseg.objects.method import ObjectMethod
 from coseg.outlines.instances import conformed, instances_of
 from coseg.outlines.outliner import Sighting
+from coseg.tracking.history import is_settled
 from coseg.tracking.settings import TrackSettings
 
 _CONTEXT = 32
+_REACH = 3  # Pixels by which a change may miss the mark that asks for it.
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,16 @@ class Hints:
             {id_: after.get(id_) for id_ in {*settled, *marked, *changed} if id_ < first},
             [each for each in after.values() if each.id >= first],
         )
+
+    def restarted(self, picture: Picture, found: Segmentation) -> dict[int, Instance]:
+        """The objects that a frame's clicks give by themselves, where those are tracked ones.
+
+        A click on what is tracked mends nothing. Before the first mask or box, it is most likely
+        how the track began, and the user has seen and kept what it gave.
+        """
+        own = self._clicked(picture, []) if only_adds(picture.guidance) else []
+        pairs = ((old, new) for old in found.instances if not is_settled(old) for new in own)
+        return {old.id: new for old, new in pairs if overlap(old, new) > self.settings.same}
 
     def _boxed(
         self, picture: Picture, tracked: Sequence[Instance]
@@ -146,10 +158,15 @@ class Hints:
                 (sighting, view.picture.guidance),
             )
         )
-        result, near = mask.copy(), _grown(wrong[window])
-        changed = pieces_touching(_grown(before != after) & (after != mask[window]), near)
+        result, near = mask.copy(), dilated(wrong[window], _REACH)
+        changed = pieces_touching(dilated(before != after, _REACH) & (after != mask[window]), near)
         result[window] ^= changed
         return marks.enforce(result)
+
+
+def only_adds(guidance: Guidance) -> bool:
+    """Whether it points at objects, and calls nothing background."""
+    return guidance.example is None and not np.any(guidance.strokes == BACKGROUND)
 
 
 def boxes_of(picture: Picture) -> list[Box]:
@@ -199,7 +216,3 @@ def _divided(
         new = Instance.of(id_, piece.mask)
         found[id_] = united(found[id_], new) if id_ in found else new
     return [*found.values()]
-
-
-def _grown(mask: Mask) -> Mask:
-    return cv2.dilate(mask.view(np.uint8), np.ones((7, 7), np.uint8)) > 0

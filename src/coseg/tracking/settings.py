@@ -52,7 +52,9 @@ class TrackSettings:
 
     # Corrections
     agreed: float = 0.92
-    """A correction spreads until it overlaps the earlier track this much."""
+    """An outline from a box or a click that overlaps the tracked one this much confirms it."""
+    rim: float = 0.02
+    """Of an object's size: about one of SAM's logits. A difference within twice this is noise."""
     fits: float = 0.85
     """A box that overlaps a tracked object's own this much only confirms it."""
     same: float = 0.7

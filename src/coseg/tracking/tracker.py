@@ -14,8 +14,8 @@ from coseg.core.workers import Map
 from coseg.networks.backbone import Backbone
 from coseg.tracking.correction import Correction
 from coseg.tracking.footage import Footage, Step
-from coseg.tracking.hints import Hints
-from coseg.tracking.history import Answers, History, changed, settled
+from coseg.tracking.hints import Hints, only_adds
+from coseg.tracking.history import Answers, History, changed, is_settled, settled
 from coseg.tracking.looks import Camera
 from coseg.tracking.sweep import Sweep
 
@@ -45,10 +45,13 @@ class Tracker:
             yield self._first(history, origin)
         for direction in (-1, 1):
             ahead = [number for number in stops if (number - origin) * direction > 0]
-            for start, stop in zip([origin, *ahead], [*ahead, None]):
+            start = origin
+            for stop in [*ahead, None]:
                 if stop not in history.answers:
                     yield from self._stretch(history, spare, start, stop, direction)
-                history.stage += stop is not None
+                if stop is not None:
+                    history.stage += 1
+                    start = start if _only_confirms(history, stop) else stop
 
     def _first(self, history: History, number: int) -> Step:
         if seed := history.footage.seed:
@@ -62,7 +65,7 @@ class Tracker:
     def _stretch(
         self, history: History, spare: Spare, start: int, stop: int | None, direction: int
     ) -> Iterator[Step]:
-        """From one guided frame to the next, or to the end of the clip."""
+        """From a guided frame, past those that confirm it, to the next or to the clip's end."""
         sweep = partial(Sweep, self.camera, self.backbone, history.footage, self.map_)
 
         def obey(tracked: Step) -> Iterator[Step]:
@@ -76,7 +79,10 @@ class Tracker:
                 yield from obey(neighbour)
                 return
         anchors = history.anchors()
-        basis = digest(direction, [_content(step) for step in (origin, *anchors)])
+        obeyed = history.footage.stops[: history.stage + 1]
+        passed = [(n, history.answers[n]) for n in obeyed if (n - start) * direction >= 0]
+        guides = [*passed, *((step.number, step.found) for step in anchors)]
+        basis = digest(direction, [(number, _content(found)) for number, found in guides])
         tracked = partial(replace, stage=history.stage, basis=basis)
         for number in takewhile(lambda n: n != stop, history.footage.beyond(start, direction)):
             if number not in history.answers:
@@ -91,6 +97,12 @@ class Tracker:
             yield tracked(step)
 
 
+def _only_confirms(history: History, stop: int) -> bool:
+    """Whether the track had all that a frame's guidance asks for. Then it just goes on."""
+    step = history.step(stop, history.answers[stop])
+    return only_adds(step.picture.guidance) and not any(map(is_settled, step.found.instances))
+
+
 def _needs_no_track(guidance: Guidance, before: Segmentation) -> bool:
     """Whether a finished mask says by itself which object is which."""
     if guidance.instances is None:
@@ -98,5 +110,5 @@ def _needs_no_track(guidance: Guidance, before: Segmentation) -> bool:
     return bool(np.isin([each.id for each in before.instances], guidance.instances).any())
 
 
-def _content(step: Step) -> object:
-    return step.number, [(each.id, each.box, digest(each.packed)) for each in step.found.instances]
+def _content(found: Segmentation) -> object:
+    return [(each.id, each.box, digest(each.packed)) for each in found.instances]
