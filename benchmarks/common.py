@@ -1,16 +1,19 @@
 """Loading the data, scoring, timing and printing."""
 
+import compileall
 import contextlib
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 import cv2
 import numpy as np
 import psutil
 
+import coseg
 from coseg.core.metrics import jaccard
 from coseg.core.workers import parallel_map
 from coseg.reading.masks import read_truth
@@ -75,6 +78,13 @@ def time_command(*arguments):
     """Seconds for a command into a new folder, with no feature cache."""
     with tempfile.TemporaryDirectory() as output:
         return run_command(*arguments, "-o", output)[0]
+
+
+def warm_up(*options):
+    """Do what happens once: compile to bytecode as pip does, prepare the models, and compile."""
+    package = Path(coseg.__file__).parent
+    compileall.compile_dir(package, quiet=2)
+    time_command("segment", package / "sample", *options)
 
 
 def time_grabcut(paths):

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 import coseg
-from benchmarks.common import groups, header, images, rgb, row, run_command, timed, truth
+from benchmarks.common import groups, header, images, rgb, row, run_command, timed, truth, warm_up
 from coseg.core.metrics import boundary_f, jaccard
 from coseg.core.resize import bounding_window, resize_mask, scaled_shape
 from coseg.objects.settings import QUALITIES
@@ -26,6 +26,7 @@ def enlarged(image, shape, seed):
 def batch(data):
     """24 MP JPEGs of one group of bears."""
     sources = groups(data / "icoseg")[0]
+    warm_up()
     header("Images", "Decode and write, s", "coseg, s", "Ratio", "Peak MB")
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder, f"{index}.jpg") for index in range(60)]

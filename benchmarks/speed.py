@@ -8,53 +8,57 @@ from unittest import mock
 import numpy as np
 from PIL import Image
 
-from benchmarks.accuracy import measure
 from benchmarks.common import (
     groups,
     header,
     rgb,
     row,
     run_command,
+    score,
     time_command,
     time_grabcut,
     truth,
+    warm_up,
 )
+from coseg.reading.masks import read_mask
 
 
 def command(data):
-    """The first 25 images of every iCoseg group that has so many."""
-    time_command("demo")
-    header("Group", "cv2.grabCut s", "coseg s", "Times faster")
-    totals = [0.0, 0.0]
-    for paths in (paths[:25] for paths in groups(data / "icoseg") if len(paths) >= 25):
-        times = time_grabcut(paths), time_command("segment", *paths)
-        totals = [total + seconds for total, seconds in zip(totals, times)]
-        row(paths[0].parent.parent.name[:20], *times, times[0] / times[1])
-    row("All", *totals, totals[0] / totals[1])
+    """Each row has 100 images, which grabCut and the whole command both cut."""
+    warm_up()
+    quarters = [paths[:25] for paths in groups(data / "icoseg") if len(paths) >= 25][:4]
+    header("Images", "cv2.grabCut s", "Default s", "Times faster", "`fast` s", "Times faster")
+    for name, runs in (("PASCAL, one run", [hundred(data)]), ("iCoseg, four runs", quarters)):
+        cells = [yardstick := sum(map(time_grabcut, runs))]
+        for options in ((), ("--quality", "fast")):
+            seconds = sum(time_command("segment", *paths, *options) for paths in runs)
+            cells += [seconds, yardstick / seconds]
+        row(name, *cells)
 
 
 def hundred(data):
-    """No iCoseg group is so large, so these are PASCAL's people, which have the same size."""
+    """PASCAL's people, the only group that is so large."""
     return max(groups(data / "pascal"), key=len)[:100]
 
 
 def qualities(data):
-    """J on the first 10 images of each iCoseg group. The yardstick takes the first 2 of each."""
-    sets = groups(data / "icoseg")
-    firsts = [path for paths in sets for path in paths[:2]]
-    yardstick = time_grabcut(firsts) / len(firsts)
-    header("--quality", "J", "Seconds for 100 images", "Times faster than cv2.grabCut")
+    """The time and J of one command on the same 100 images."""
+    paths = hundred(data)
+    yardstick = time_grabcut(paths)
+    header("--quality", "J", "Seconds", "Times faster than cv2.grabCut")
     for quality in ("fast", "balanced", "best"):
-        seconds = time_command("segment", *hundred(data), "--quality", quality)
-        found = measure([paths[:10] for paths in sets], quality=quality)[0].mean()
-        row(quality, found, seconds, 100 * yardstick / seconds)
+        warm_up("--quality", quality)
+        with tempfile.TemporaryDirectory() as output:
+            seconds, _ = run_command("segment", *paths, "--quality", quality, "-o", output)
+            masks = (read_mask(Path(output, "masks", f"{path.stem}.png")) for path in paths)
+            row(quality, np.mean(list(map(score, masks, paths))), seconds, yardstick / seconds)
 
 
 def second_run(data):
     """100 images with an empty feature cache, then again with a stroke on one object."""
     paths = hundred(data)
     with tempfile.TemporaryDirectory() as name, mock.patch.dict(os.environ, COSEG_CACHE_DIR=name):
-        time_command("demo")
+        warm_up()
         strokes = np.zeros(truth(paths[1]).shape, np.uint8)
         strokes[len(strokes) // 2] = truth(paths[1])[len(strokes) // 2]
         Image.fromarray(strokes).save(layer := Path(name, f"{paths[1].stem}.png"))
@@ -68,6 +72,7 @@ def second_run(data):
 
 def scale(data):
     """Shifted copies of those images, at --quality fast."""
+    warm_up()
     images = [rgb(path) for path in hundred(data)]
     header("Images", "Milliseconds for each", "Peak MB")
     with tempfile.TemporaryDirectory() as folder:
