@@ -6,17 +6,20 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 
 import distributed
 import numpy as np
 import pytest
-from conftest import command, contents, save
+from conftest import command, contents, load, save
+from test_instances import slide
 
 import coseg
 from coseg.core import workers
 from coseg.core.errors import ClusterError
 from coseg.networks.cache import ArrayCache
 from coseg.networks.dinov2 import Dinov2
+from coseg.objects.settings import QUALITIES
 
 
 @pytest.fixture(scope="module")
@@ -49,6 +52,33 @@ def test_a_cluster_gives_the_same_bytes_even_if_a_worker_is_killed(cluster, tmp_
     assert len(list(tmp_path.glob("far/masks/*"))) < 24
     assert run.wait(180) == 0
     assert command(*line, tmp_path / "near").returncode == 0
+    assert results(tmp_path / "far") == results(tmp_path / "near")
+
+
+@pytest.mark.parametrize("kind", ["classes", "crowd", "folders"])
+def test_a_cluster_gives_the_same_classes_and_instances(
+    cluster, two_things, tmp_path, monkeypatch, kind
+):
+    folder, cups, cats = two_things
+    if kind == "classes":
+        for name, masks in (("cup", cups), ("cat", cats)):
+            save(tmp_path / name / "0.png", masks[0])
+        inputs = sorted(folder.iterdir())[:2]
+        options = {"examples": [f"{name}={tmp_path / name}" for name in ("cup", "cat")]}
+    elif kind == "crowd":
+        (first, ids), (second, _) = slide(0), slide(1)
+        inputs, options = [first, second], {"examples": {0: ids}}
+    else:
+        # So small a sample leaves a picture for the workers to learn from.
+        monkeypatch.setitem(QUALITIES, "fast", replace(QUALITIES["fast"], sample=2))
+        for number, name in enumerate("aaabb"):
+            save(tmp_path / f"shop/{name}/{number}.png", load(folder / f"{number}.png"))
+        inputs, options = tmp_path / "shop", {"by_folder": True, "quality": "fast"}
+    for name, scheduler in (("far", cluster.scheduler.address), ("near", None)):
+        result = coseg.cosegment(
+            inputs, output=tmp_path / name, export="coco", scheduler=scheduler, **options
+        )
+    assert len({(i.label, i.id) for each in result.segmentations[1:] for i in each.instances}) > 1
     assert results(tmp_path / "far") == results(tmp_path / "near")
 
 

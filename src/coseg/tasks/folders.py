@@ -1,6 +1,7 @@
 """Learning an object for each subfolder. Those that have not changed keep the one that they had."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from coseg.core.errors import ReadError
 from coseg.core.files import code_digest, digest
@@ -43,6 +44,7 @@ def learn_folders(run: Run, method: FolderMethod, map_: Map) -> Adopted:
         except ReadError:  # Cutting names the broken files. The other subfolders go on.
             groups[name] = SharedObjects(backbone=backbone, ids=(), objects=())
         else:
+            rest = replace(rest, map=run.batch_map or map_)
             groups[name] = method.learn(pictures, map_, Earlier(), rest)
         run.sample.errors += sample.errors
     if empty := [name for name, shared in groups.items() if not shared.ids]:

@@ -6,6 +6,7 @@ from concurrent.futures import Executor
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
+from operator import call
 from pathlib import Path
 from typing import Any
 
@@ -206,10 +207,13 @@ class Run:
         if self.workspace and self.keeps_given:
             self.answers |= self.workspace.given([s for s in keys if s not in self.guided])
         missing = [source for source in keys if source not in self.answers]
-        work = partial(cut, method, self.model.file.learned, bool(self.workspace))
+        learned, with_files = self.model.file.learned, bool(self.workspace)
         if self.batch_map:
-            results = self.batch_map(work, missing)
+            # Each picture travels with its own subfolder's object, not with those of all.
+            jobs = (partial(cut, method, learned.about(s.name), with_files, s) for s in missing)
+            results = self.batch_map(call, jobs)
         else:
+            work = partial(cut, method, learned, with_files)
             results = map_(lambda source: work(source, self.sample.take(source)), missing)
         for source, (answer, files) in self.progress.track(
             zip(missing, results), len(missing), "Cutting "
