@@ -178,3 +178,15 @@ def test_measures_on_a_shifted_square():
     assert metrics.boundary_f(square, moved, tolerance=2) == 1
     assert metrics.boundary_f(square, moved, tolerance=0) == pytest.approx(16 / 36)
     assert metrics.boundary_f(square, ~np.ones_like(square)) == 0
+
+
+@pytest.mark.parametrize("tolerance", [0, 1, 1.5, 2, 5, 7.3, 100])
+def test_boundary_f_agrees_with_all_pairwise_distances(tolerance):
+    # Lone pixels are all outline. Some lie at the sides, where rows must not wrap round.
+    masks = np.zeros((2, 30, 21), bool)
+    masks[:, ::2] = np.random.default_rng(0).random((2, 15, 21)) < 0.05
+    found, wanted = map(np.argwhere, masks)
+    is_near = np.linalg.norm(found[:, None] - wanted, axis=2) <= tolerance
+    precision, recall = is_near.any(1).mean(), is_near.any(0).mean()
+    expected = 2 * precision * recall / (precision + recall + 1e-12)
+    assert metrics.boundary_f(*masks, tolerance=tolerance) == pytest.approx(expected)

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from coseg.core.arrays import Mask
+from coseg.core.arrays import Array, Mask, Shape
 
 
 def jaccard(mask: Mask, truth: Mask) -> float:
@@ -24,19 +24,28 @@ def boundary_f(mask: Mask, truth: Mask, *, tolerance: float | None = None) -> fl
     if tolerance is None:
         tolerance = np.ceil(0.008 * np.hypot(*mask.shape))
     found, wanted = _outline(mask), _outline(truth)
-    if not (found.any() and wanted.any()):
-        return float(found.any() == wanted.any())
-
-    def share_near(outline: Mask, other: Mask) -> float:
-        distance = cv2.distanceTransform(
-            (~other).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE
-        )
-        return float(np.mean(distance[outline] <= tolerance))
-
-    precision, recall = share_near(found, wanted), share_near(wanted, found)
+    if not (found.size and wanted.size):
+        return float(found.size == wanted.size)
+    precision = _share_near(found, wanted, mask.shape, tolerance)
+    recall = _share_near(wanted, found, mask.shape, tolerance)
     return 2 * precision * recall / (precision + recall) if precision + recall else 0.0
 
 
-def _outline(mask: Mask) -> Mask:
+def _share_near(pixels: Array, others: Array, shape: Shape, tolerance: float) -> float:
+    """Searches the sorted flat indices row by row, so the time follows the outline's length."""
+    (height, width), apart = shape, pixels
+    others = np.append(others, 3 * height * width)  # Beyond every row that is searched.
+    reach = int(min(tolerance, height))
+    for down in sorted(range(-reach, reach + 1), key=abs):
+        across = int(min(tolerance**2 - down**2, width**2) ** 0.5)
+        columns, below = apart % width, apart + down * width
+        nearest = others[np.searchsorted(others, below - np.minimum(across, columns))]
+        apart = apart[nearest > below + np.minimum(across, width - 1 - columns)]
+    return 1 - len(apart) / len(pixels)
+
+
+def _outline(mask: Mask) -> Array:
+    """The flat indices of its pixels."""
     pixels = np.ascontiguousarray(mask).view(np.uint8)
-    return pixels > cv2.erode(pixels, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)))
+    inner = cv2.erode(pixels, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)))
+    return np.flatnonzero(pixels > inner)

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from importlib.util import find_spec
 
+import cv2
 import numpy as np
 from PIL import ImageColor
 
+from coseg.core.arrays import Array
 from coseg.core.errors import UsageError, missing_extra
 from coseg.core.segmentation import Segmentation
 from coseg.exports.base import Format, ReadOriginal
@@ -42,10 +44,20 @@ class Cutout(Format):
             alpha = np.minimum(alpha, original.alpha)
         pixels = framed(with_alpha(colours, alpha), options)
         if self._background:
-            share = pixels[..., 3:] / np.float32(np.iinfo(pixels.dtype).max)
-            backdrop = original.in_own_colours(self._background)
-            pixels = np.rint(backdrop + share * (pixels[..., :3] - backdrop)).astype(pixels.dtype)
+            pixels = _flattened(pixels, original.in_own_colours(self._background))
         return [original.encode(pixels, _SUFFIXES[options.format])]
+
+
+def _flattened(pixels: Array, backdrop: Array) -> Array:
+    """RGBA on a plain colour. Only the few pixels of the soft edge need mixing."""
+    alpha, full = cv2.extractChannel(pixels, 3), np.iinfo(pixels.dtype).max
+    row = np.tile(np.rint(backdrop).astype(pixels.dtype), (pixels.shape[1], 1))
+    flat = np.repeat(row[None], len(pixels), axis=0)
+    cv2.copyTo(cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB), (shown := alpha > 0).view(np.uint8), flat)
+    edge = np.unravel_index(np.flatnonzero(shown & (alpha < full)), alpha.shape)
+    share = alpha[edge][:, None] / np.float32(full)
+    flat[edge] = np.rint(backdrop + share * (flat[edge] - backdrop))
+    return flat
 
 
 class Frames(Format):

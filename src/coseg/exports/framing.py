@@ -13,8 +13,8 @@ _VISIBLE = 0.1  # Fainter strands of hair do not count towards the object's size
 def framed(pixels: Array, options: ExportOptions) -> Array:
     """RGBA pixels on their final canvas, with the object in the middle."""
     (margin, share), canvas = options.margin_parts(), options.canvas()
-    visible = pixels[..., 3] > _VISIBLE * np.iinfo(pixels.dtype).max
-    if (options.crop or margin or share or canvas) and visible.any():
+    faint = int(_VISIBLE * np.iinfo(pixels.dtype).max)
+    if (options.crop or margin or share or canvas) and (visible := pixels[..., 3] > faint).any():
         pixels = pixels[bounding_window(visible)]
     elif canvas:
         return np.zeros((*canvas, 4), pixels.dtype)
@@ -30,7 +30,8 @@ def framed(pixels: Array, options: ExportOptions) -> Array:
 
 
 def _centred(pixels: Array, shape: Shape) -> Array:
-    gaps = np.subtract(shape, pixels.shape[:2])
+    if not (gaps := np.subtract(shape, pixels.shape[:2])).any():
+        return pixels
     return np.pad(pixels, [*((gap // 2, gap - gap // 2) for gap in gaps), (0, 0)])
 
 

@@ -41,10 +41,12 @@ def _bridged(first: Array, second: Array) -> Array:
 def run_lengths(instance: Instance) -> str:
     """COCO's compressed counts: down the columns, zeros first, in 5-bit groups of differences."""
     (rows, columns), shape = instance.window, instance.shape
-    by_column = np.pad(instance.crop.T, ((0, 0), (rows.start, shape[0] - rows.stop))).ravel()
-    changes = (
-        np.flatnonzero(np.diff(by_column, prepend=False, append=False)) + columns.start * shape[0]
-    )
+    edges = np.diff(instance.crop, axis=0, prepend=False, append=False)
+    down, across = np.divmod(np.flatnonzero(edges), edges.shape[1])
+    places = (across + columns.start) * shape[0] + down + rows.start
+    # A run that ends at the foot of one column may go on at the head of the next.
+    changes, times = np.unique(places, return_counts=True)
+    changes = changes[times == 1]
     counts = np.diff(np.union1d(changes, shape[0] * shape[1]), prepend=0).tolist()
     text = []
     for index, count in enumerate(counts):

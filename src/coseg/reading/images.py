@@ -201,11 +201,12 @@ def to_srgb(image: Image.Image) -> Rgb:
                 image = ImageCms.profileToProfile(image, profile, srgb, outputMode="RGB") or image
         except OSError, TypeError, ImageCms.PyCMSError:
             pass  # Viewers, too, ignore a profile that is damaged or made for other channels.
-    return _as_array(image if image.mode == "RGB" else image.convert("RGB"))
+    return rgb_array(image)
 
 
-def _as_array(image: Image.Image) -> Rgb:
-    """`np.asarray` of an RGB image, which takes four times as long and holds a second copy."""
+def rgb_array(image: Image.Image) -> Rgb:
+    """`np.asarray` of the image as RGB, which takes four times as long and holds a second copy."""
+    image = image if image.mode == "RGB" else image.convert("RGB")
     rgb = np.empty((image.height, image.width, 3), np.uint8)
     rows = max(_STRIP_PIXELS // image.width, 1)
     for top in range(0, image.height, rows):

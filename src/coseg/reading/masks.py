@@ -28,7 +28,12 @@ _LEAST_BLACK = 0.05  # The share of background below which an object on black is
 
 
 def encode_mask(mask: Mask) -> bytes:
-    return encode(as_bytes(mask), ".png")
+    return encode_labels(as_bytes(mask))
+
+
+def encode_labels(labels: Array) -> bytes:
+    """A PNG. Without row filters, flat regions are smaller, and far quicker to read back."""
+    return encode(labels, ".png", cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE)
 
 
 def read_mask(path: Path) -> Mask:
@@ -53,16 +58,22 @@ def labels_from(image: Image.Image) -> Array:
 
 
 def read_truth(path: Path) -> tuple[Mask, Mask]:
-    """A true mask, and the pixels that count: not a trimap's 128, nor a palette's void."""
-    with opened(path) as file:
-        image = decoded(file, keep_depth=True)
-        mask, upright = mask_from(image), Orientation.of(image).upright
-        if image.mode == "P" and _has_void(image):
-            return mask, upright(np.asarray(image) != _VOID)
-        values = _values(image)
-        if values.ndim == 2 and is_trimap(values):
-            return mask, upright(values != 128)
-        return mask, np.ones(mask.shape, bool)
+    """A true mask, and the pixels that count."""
+    with opened(path) as image:
+        labels, counted = truth_from(image)
+    return labels > 0, counted
+
+
+def truth_from(image: Image.Image) -> tuple[Array, Mask]:
+    """The labels, and the pixels that count: not a trimap's 128, nor a palette's void."""
+    image = decoded(image, keep_depth=True)
+    labels, upright = labels_from(image), Orientation.of(image).upright
+    if image.mode == "P" and _has_void(image):
+        return labels, upright(np.asarray(image) != _VOID)
+    values = _values(image)
+    if values.ndim == 2 and is_trimap(values):
+        return labels, upright(values != 128)
+    return labels, np.ones(labels.shape, bool)
 
 
 def strokes_from(image: Image.Image, name: object) -> Array:
@@ -145,7 +156,8 @@ def _grey_labels(values: Array) -> Array:
             are_logits = values.min() < -0.5
             return values > 0 if is_binary or are_logits else above_half(values)
         values = np.maximum(values, 0).astype(np.int64)
-    values = np.maximum(values, 0)
+    if values.dtype.kind == "i":
+        values = np.maximum(values, 0)
     peak = values.max()
     if peak in (255, 65535) and np.count_nonzero(values) == np.count_nonzero(values == peak):
         return values > 0

@@ -92,7 +92,7 @@ def read_original(source: Source, *, keep_location: bool) -> Original:
             if alpha is not None:
                 alpha = alpha.astype(np.uint16) * 257 if deep.alpha is None else deep.alpha
         elif profile:
-            colours = np.asarray(image.convert("RGBA" if image.mode == "P" else "RGB"))[..., :3]
+            colours = images.rgb_array(image.convert("RGBA") if image.mode == "P" else image)
         else:
             colours = images.to_srgb(image)
     alpha = None if alpha is None else orientation.upright(alpha)

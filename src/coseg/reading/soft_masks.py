@@ -77,8 +77,10 @@ def has_flat_regions(values: Array) -> bool:
 
 def is_trimap(values: Array) -> bool:
     """Whether there is only 0, 255 and a band of 128 between them, rather than a second object."""
-    band, inside = values == 128, values == 255
-    if not (band.any() and inside.any() and (band | inside | (values == 0)).all()):
+    if not (band := values == 128).any():
+        return False
+    inside = values == 255
+    if not (inside.any() and (band | inside | (values == 0)).all()):
         return False
     return _Runs.of(values, 255).sloped >= 0.2
 

@@ -17,7 +17,8 @@ from coseg.core.workers import parallel_map
 from coseg.outlines.instances import split_instances
 from coseg.reading.annotations.base import Page
 from coseg.reading.annotations.find import drawn, match_pages, read_data_sets
-from coseg.reading.masks import labels_from, read_truth
+from coseg.reading.images import opened
+from coseg.reading.masks import labels_from, truth_from
 from coseg.reading.sources import PathLike, Source, collect, folded, refuse_shared_names
 from coseg.workspace.ledger import Ledger
 from coseg.workspace.masks import MaskStore
@@ -76,6 +77,7 @@ class _Side:
     shape: Shape
     instances: Sequence[Instance]
     counted: Mask | None = None
+    """The pixels that count, unless all do."""
 
 
 _Read = Callable[[], _Side]
@@ -146,12 +148,15 @@ def _folder(path: Path) -> tuple[dict[Source, _Read], bool]:
 
 
 def _from_files(source: Source, numbers: Path | None) -> _Side:
-    mask, counted = read_truth(Path(source.label))
-    with (Source(source.name, numbers) if numbers else source).open() as image:
-        labels = labels_from(image)
+    with source.open() as image:
+        labels, counted = truth_from(image)
+    mask = labels > 0
+    if numbers:
+        with opened(numbers) as image:
+            labels = labels_from(image)
     is_numbered = labels.shape == mask.shape and labels.max() > 1
     instances = split_instances(mask, labels if is_numbered else None)
-    return _Side(source.label, mask.shape, instances, counted)
+    return _Side(source.label, mask.shape, instances, None if counted.all() else counted)
 
 
 def _annotated(page: Page, mask: Source) -> _Side:
@@ -168,13 +173,15 @@ def _score(name: str, found: _Side, wanted: _Side, is_named: bool) -> tuple[Imag
             f"{wanted.shape[1]}x{wanted.shape[0]}. Masks are compared at one size."
         )
     shape, sides = found.shape, (found.instances, wanted.instances)
-    counted = np.ones(shape, bool) if wanted.counted is None else wanted.counted
+    counted = ... if wanted.counted is None else wanted.counted
     mask, truth = (union_of(side, shape) for side in sides)
+    if wanted.counted is not None:
+        np.copyto(truth, mask, where=~wanted.counted)
     image = ImageScore(
         name,
         j=100 * metrics.jaccard(mask[counted], truth[counted]),
         accuracy=100 * metrics.pixel_accuracy(mask[counted], truth[counted]),
-        boundary_f=100 * metrics.boundary_f(mask, truth & counted | mask & ~counted),
+        boundary_f=100 * metrics.boundary_f(mask, truth),
         present=bool(truth[counted].any()),
     )
     by_class = {}

@@ -1,12 +1,13 @@
 """Each picture's files in the output folder: writing them, and reading them back."""
 
 import base64
+import io
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
-import cv2
 import numpy as np
+from PIL import Image
 
 from coseg.core.arrays import Mask
 from coseg.core.files import digest
@@ -15,7 +16,7 @@ from coseg.core.segmentation import DEFAULT_LABEL, Instance, Segmentation, SoftM
 from coseg.outlines.finish import Outline, finish
 from coseg.outlines.instances import as_given, conformed, instances_of, split_instances
 from coseg.reading.images import encode
-from coseg.reading.masks import encode_mask, read_mask
+from coseg.reading.masks import encode_labels, encode_mask, read_mask
 from coseg.reading.sources import Moment, Source
 from coseg.reading.written import Entry
 from coseg.reports.previews import instance_preview
@@ -37,7 +38,7 @@ class MaskFiles:
     @classmethod
     def of(cls, picture: Picture, found: Segmentation) -> MaskFiles:
         shown = instance_preview(picture.overview.rgb, found)
-        return cls(encode_mask(found.mask), encode(found.ids, ".png"), shown, picture.pixel_digest)
+        return cls(encode_mask(found.mask), encode_labels(found.ids), shown, picture.pixel_digest)
 
 
 class MaskStore:
@@ -105,17 +106,18 @@ class MaskStore:
     def read(self, entry: Entry) -> Segmentation:
         facts, name = entry["facts"], layout.instances_name(entry["image"])
         if entry["key"] and self._ledger.own(name, entry["key"]):
-            ids = _decode((self._ledger.root / name).read_bytes())
-            mask = ids > 0
-            is_enough = not entry.get("shapes")
+            ids, is_enough = (
+                _decode((self._ledger.root / name).read_bytes()),
+                not entry.get("shapes"),
+            )
         else:
-            mask, is_enough = read_mask(self._ledger.root / entry["file"]), False
+            ids, is_enough = read_mask(self._ledger.root / entry["file"]), False
         instances = (
-            _described(instances_of(ids), facts) if is_enough else self._instances(entry, mask)
+            _described(instances_of(ids), facts) if is_enough else self._instances(entry, ids > 0)
         )
         soft = entry.get("soft")
         soft = soft and SoftMap(tuple(soft["box"]), _decode(base64.b64decode(soft["png"])))
-        return Segmentation(mask.shape, instances, facts["score"], _transform(facts), soft)
+        return Segmentation(ids.shape, instances, facts["score"], _transform(facts), soft)
 
     def fitted(self, entry: Entry, mask: Mask) -> Segmentation:
         """An entry's instances within its mask as that is now."""
@@ -222,4 +224,4 @@ def _soft(found: Segmentation) -> dict[str, Any] | None:
 
 
 def _decode(png: bytes) -> np.ndarray:
-    return np.asarray(cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_UNCHANGED))
+    return np.asarray(Image.open(io.BytesIO(png), formats=["PNG"]))

@@ -66,5 +66,9 @@ def closed_form(image: Array, mask: Mask) -> tuple[Array, Array]:
 def with_alpha(colours: Array, alpha: Array) -> Array:
     """RGBA. What was cut away must not travel on, unseen, under the transparency."""
     pixels = np.zeros((*alpha.shape, 4), alpha.dtype)
-    cv2.copyTo(cv2.merge([colours, alpha]), (alpha > 0).view(np.uint8), pixels)
+    if (shown := alpha > 0).any():
+        window = bounding_window(shown)
+        layers = cv2.cvtColor(colours[window], cv2.COLOR_RGB2RGBA)
+        layers[..., 3] = alpha[window]
+        cv2.copyTo(layers, shown[window].view(np.uint8), pixels[window])
     return pixels
