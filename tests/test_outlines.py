@@ -236,3 +236,8 @@ def test_each_colour_gets_its_nearest_word(width):
     colours, words = (random.integers(0, 256, (n, width)).astype("f4") for n in (5000, 64))
     distances = np.square(colours[:, None] - words).sum(2)
     assert np.array_equal(nearest_words(colours, words), distances.argmin(1))
+
+
+def test_a_box_round_a_cup_takes_its_coffee_too(scenes):
+    (image, *_), (cup, *_) = scenes
+    assert jaccard(coseg.cosegment([image], box={0: (50, 95, 290, 305)}).masks[0], cup) > 0.96

@@ -33,9 +33,9 @@ def select(
     shapes.trust[:] = 1
     for x0, y0, x1, y1 in (guidance.frames * np.tile(prompter.grid[::-1], 2)).tolist():
         inside = [each for each in clicks if x0 <= each[0] < x1 and y0 <= each[1] < y1]
-        segment = _boxed(prompter, (x0, y0, x1, y1), inside, settings)
+        segment = _boxed(prompter, (x0, y0, x1, y1), inside, sighting, settings)
         if tighter := _tightened(segment, (x0, y0, x1, y1), sighting, settings):
-            segment = _boxed(prompter, tighter, inside, settings)
+            segment = _boxed(prompter, tighter, inside, sighting, settings)
         shapes.add(segment)
     if not shapes.segments:
         shapes.add(_clicked(prompter, clicks, sighting.features, settings))
@@ -68,12 +68,31 @@ def is_meant(depth: Array, marked: Mask | tuple[int, int]) -> bool:
 
 
 def _boxed(
-    prompter: Prompter, frame: Frame, clicks: Sequence[Point], settings: ShapeSettings
+    prompter: Prompter,
+    frame: Frame,
+    clicks: Sequence[Point],
+    sighting: Sighting,
+    settings: ShapeSettings,
 ) -> Segment:
     """Of SAM's readings, those that it is sure of and that reach the box's sides."""
     answers = prompter.ask(clicks, frame)
     merits = [each.quality + _fit(each, frame) + sum(map(each.obeys, clicks)) for each in answers]
-    return blend(answers, merits, settings.tolerance)
+    segment = blend(answers, merits, settings.tolerance)
+    allowed = [each for each in answers if all(map(each.obeys, clicks))]
+    return _with_contents(segment, allowed, sighting.unstroked)
+
+
+def _with_contents(segment: Segment, readings: Sequence[Segment], scores: Array) -> Segment:
+    """Fill its holes where the scores and another reading both find the object.
+
+    SAM may read a box round a cup as the cup without its coffee. No reading fills the handle.
+    """
+    around = np.pad(~segment.mask, 1, constant_values=True)
+    gaps = cv2.connectedComponents(around.view(np.uint8), connectivity=4)[1]
+    is_hole = ~segment.mask & (gaps[1:-1, 1:-1] != gaps[0, 0])
+    fullest = np.max([each.logits for each in (segment, *readings)], axis=0)
+    is_filled = is_hole & (fullest > 0) & (enlarge(scores, is_hole.shape) > 0)
+    return Segment(np.where(is_filled, fullest.clip(max=SURE), segment.logits), segment.quality)
 
 
 def _tightened(
