@@ -45,7 +45,8 @@ class Ledger:
                     partial.unlink()
             yield
             kept = [self.own(name) or self.latest(name) for name in self.names() if self.has(name)]
-            write_atomically(self.root / LEDGER, "".join(map(_line, kept)).encode())
+            with replacing(self.root / LEDGER) as partial, partial.open("wb") as file:
+                file.writelines(_line(entry).encode() for entry in kept)
 
     def protect(self, inputs: Iterable[Path]) -> None:
         self._inputs |= {path.resolve() for path in inputs}
