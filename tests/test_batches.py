@@ -106,11 +106,15 @@ def test_a_second_run_reuses_only_what_is_still_true(photos, tmp_path, scenes, m
         fresh = tmp_path / f"fresh{len(options)}"
         coseg.cosegment(photos, output=out, **options)
         coseg.cosegment(photos, output=fresh, export="colmap", **options)
-        # Runners-up keep the numbers that they had, so the object's file may differ.
-        assert contents(out).keys() == contents(fresh).keys()
+        # A runner-up keeps its number, and never passes it on. So numbers may differ.
+        kept, new = (json.loads((each / "report.json").read_bytes()) for each in (out, fresh))
+        figures = (
+            {f"previews/figures/{n}.jpg" for n in each.pop("object_ids")} for each in (kept, new)
+        )
+        assert contents(out).keys() - next(figures) == contents(fresh).keys() - next(figures)
+        assert kept == new
         for folder in ("masks", "instances", "exports"):
             assert contents(out / folder) == contents(fresh / folder)
-        assert (out / "report.json").read_bytes() == (fresh / "report.json").read_bytes()
 
 
 def test_a_file_that_breaks_loses_its_old_mask(photos, tmp_path):
