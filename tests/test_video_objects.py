@@ -92,11 +92,14 @@ def test_a_box_that_fits_changes_no_frame(crossing):
     assert all(np.array_equal(after.masks[n], before.masks[n]) for n in (1, 3, 4, 5, 6))
 
 
-def test_a_later_mask_keeps_the_start_that_a_click_made(crossing):
-    frames, labels = crossing[0][:5], crossing[1]
-    before = track(frames, point={0: (90, 150)})
-    after = track(frames, point={0: (90, 150)}, examples={4: labels[4] == 1})
-    assert np.array_equal(after.masks[0], before.masks[0])
+def test_a_later_box_keeps_the_start_and_the_numbers_that_clicks_made(crossing):
+    frames, labels, clicks = crossing[0][:3], crossing[1], {0: [(390, 200), (90, 150)]}
+    before = track(frames, point=clicks)
+    after = track(frames, point=clicks, box={2: box(labels[2] == 1)})
+    assert all(
+        np.array_equal(after.segmentations[n].ids, before.segmentations[n].ids) for n in (0, 1)
+    )
+    assert after.segmentations[2].ids[150, 138] == 2
 
 
 def test_a_retouch_does_not_become_the_start():

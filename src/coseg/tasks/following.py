@@ -98,6 +98,8 @@ def follow(
             )
             seed = stored.seed(footage) or subject.clearest(footage, sample(), map_)
         footage = replace(footage, seed=seed)
+    elif isinstance(tracker, Tracker):
+        footage = tracker.started(footage)
     answers = stored.resume(footage)
     run.answers |= {sources[number]: found for number, found in answers.items()}
 

@@ -43,8 +43,6 @@ class Correction:
                 # It only confirms the track. As an anchor, that mask would make its flaws last.
                 is_mended = tracked.picture.guidance.strokes is not None and overlap(new, old) < 1
                 said[id_] = new if is_mended else replace(new, confidence=old.confidence)
-        if self._back > 0:
-            said |= settled(self._hints.restarted(tracked.picture, changed(tracked.found, said)))
         found = changed(tracked.found, said)
         earlier = self._mended([each for each in found.instances if is_settled(each)])
         for gone in tracked.found.instances:

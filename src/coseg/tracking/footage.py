@@ -28,12 +28,16 @@ class Footage:
     """The frames that have guidance."""
     seed: tuple[int, Segmentation] | None = None
     """A frame and the objects in it, for a clip whose guidance points at none."""
+    start: int | None = None
+    """A guided frame to start from, in place of the one that `origin` would choose."""
 
     @cached_property
     def origin(self) -> int | None:
         """The frame that the track starts from. Marks that were made later do not move it."""
         if self.seed:
             return self.seed[0]
+        if self.start is not None:
+            return self.start
         ranks = []
         for number in sorted(self.guided):
             if (picture := self.read(number)) and (guidance := picture.guidance).points_at_object:

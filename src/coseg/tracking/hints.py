@@ -26,7 +26,6 @@ from coseg.objects.find import guided_scores
 from coseg.objects.method import ObjectMethod
 from coseg.outlines.instances import conformed, instances_of
 from coseg.outlines.outliner import Sighting
-from coseg.tracking.history import is_settled
 from coseg.tracking.settings import TrackSettings
 
 _CONTEXT = 32
@@ -74,16 +73,6 @@ class Hints:
             {id_: after.get(id_) for id_ in {*settled, *marked, *changed} if id_ < first},
             [each for each in after.values() if each.id >= first],
         )
-
-    def restarted(self, picture: Picture, found: Segmentation) -> dict[int, Instance]:
-        """The objects that a frame's clicks give by themselves, where those are tracked ones.
-
-        A click on what is tracked mends nothing. Before the first mask or box, it is most likely
-        how the track began, and the user has seen and kept what it gave.
-        """
-        own = self._clicked(picture, []) if only_adds(picture.guidance) else []
-        pairs = ((old, new) for old in found.instances if not is_settled(old) for new in own)
-        return {old.id: new for old, new in pairs if overlap(old, new) > self.settings.same}
 
     def _boxed(
         self, picture: Picture, tracked: Sequence[Instance]
@@ -162,11 +151,6 @@ class Hints:
         changed = pieces_touching(dilated(before != after, _REACH) & (after != mask[window]), near)
         result[window] ^= changed
         return marks.enforce(result)
-
-
-def only_adds(guidance: Guidance) -> bool:
-    """Whether it points at objects, and calls nothing background."""
-    return guidance.example is None and not np.any(guidance.strokes == BACKGROUND)
 
 
 def boxes_of(picture: Picture) -> list[Box]:

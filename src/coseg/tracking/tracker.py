@@ -3,18 +3,19 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import takewhile
+from itertools import product, takewhile
 
 import numpy as np
 
+from coseg.core.boxes import overlap
 from coseg.core.files import digest
-from coseg.core.guidance import Guidance
+from coseg.core.guidance import BACKGROUND, Guidance
 from coseg.core.segmentation import Segmentation
 from coseg.core.workers import Map
 from coseg.networks.backbone import Backbone
 from coseg.tracking.correction import Correction
 from coseg.tracking.footage import Footage, Step
-from coseg.tracking.hints import Hints, only_adds
+from coseg.tracking.hints import Hints
 from coseg.tracking.history import Answers, History, changed, is_settled, settled
 from coseg.tracking.looks import Camera
 from coseg.tracking.sweep import Sweep
@@ -29,6 +30,26 @@ class Tracker:
     backbone: Backbone
     hints: Hints
     map_: Map
+
+    def started(self, footage: Footage) -> Footage:
+        """Clicks before the first mask or box start the track, if they give an object of it whole.
+
+        They would mend nothing in a track from there, so it is the mask or box that corrects them.
+        """
+        origin, history = footage.origin or 0, History(footage, {})
+        frames = ((n, footage.read(n)) for n in sorted(footage.guided) if n < origin)
+        clicked = next((n for n, each in frames if each and each.guidance.clicks[:, 2].any()), None)
+        if clicked is None:
+            return footage
+        first, later = self._first(history, clicked), self._first(history, origin)
+        if later.picture.guidance.instances is not None:
+            return footage  # A label image has numbers of its own.
+        sweep = Sweep(self.camera, self.backbone, footage, self.map_)
+        for own, other in product(first.found.instances, later.found.instances):
+            known = sweep.recall(first, (other.id, own.box), [later])
+            if overlap(own, known) > self.hints.settings.same:
+                return replace(footage, start=clicked)
+        return footage
 
     def track(self, footage: Footage, answers: Answers, spare: Spare) -> Iterator[Step]:
         """Fill in the answers, and give each as it comes. A corrected one is given again.
@@ -100,7 +121,9 @@ class Tracker:
 def _only_confirms(history: History, stop: int) -> bool:
     """Whether the track had all that a frame's guidance asks for. Then it just goes on."""
     step = history.step(stop, history.answers[stop])
-    return only_adds(step.picture.guidance) and not any(map(is_settled, step.found.instances))
+    guidance = step.picture.guidance
+    only_points = guidance.example is None and not np.any(guidance.strokes == BACKGROUND)
+    return only_points and not any(map(is_settled, step.found.instances))
 
 
 def _needs_no_track(guidance: Guidance, before: Segmentation) -> bool:
