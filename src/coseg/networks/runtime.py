@@ -68,8 +68,8 @@ def _start(graph: bytes, provider: str, threads: int) -> onnxruntime.InferenceSe
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
-    # Between calls, the other threads sleep instead of spinning.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
+    # On a busy machine, a thread that spins takes the core from the one that it waits for.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     if provider == CUDA:
         _load_cuda_libraries()
     providers = [(provider, _PROVIDER_OPTIONS.get(provider, {}))]
