@@ -14,10 +14,8 @@ from coseg.core.colour import BINS
 from coseg.networks.backbone import Backbone
 from coseg.objects.regions import Regions
 from coseg.objects.ridge import Labels
-from coseg.objects.settings import Settings, ramp
+from coseg.objects.settings import NOISE_GRID, SHIFTS, STARTS, Settings, ramp
 
-_STARTS, _STEPS = 400, 3
-_NOISE_GRID = 16
 _FEWEST_VOTERS = 4  # Three others, so that their median is not their mean.
 
 
@@ -72,9 +70,9 @@ class Prototype:
 
 def position_axes(backbone: Backbone, count: int) -> Array:
     """The main directions in which the features of noise differ, which can only be by place."""
-    side = backbone.side_for(_NOISE_GRID)
+    side = backbone.side_for(NOISE_GRID)
     noise = np.random.default_rng(0).integers(0, 256, (side, side, 3), np.uint8)
-    features = backbone.describe(noise, _NOISE_GRID**2).flat
+    features = backbone.describe(noise, NOISE_GRID**2).flat
     centred = features - features.mean(0)
     return unit(np.linalg.eigh(centred @ centred.T)[1][:, ::-1][:, :count].T @ centred)
 
@@ -99,14 +97,15 @@ class Matcher:
 
     @property
     def chance(self) -> float:
-        """How similar unrelated regions are: the lower quartile between pictures."""
+        """How similar unrelated regions are."""
         vectors = self.vectors[:8]
-        return float(np.quantile(vectors @ np.roll(vectors, 1, 0).transpose(0, 2, 1), 0.25))
+        pairs = vectors @ np.roll(vectors, 1, 0).transpose(0, 2, 1)
+        return float(np.quantile(pairs, self._settings.unrelated))
 
     def discover(self) -> list[tuple[Prototype, Array]]:
         """Prototypes, the best first, each with the similarities of all regions to it."""
         count = len(self.vectors)
-        best = np.argsort(-self._quality, axis=1, kind="stable")[:, : max(_STARTS // count, 3)]
+        best = np.argsort(-self._quality, axis=1, kind="stable")[:, : max(STARTS // count, 3)]
         starts = self.vectors[np.arange(count)[:, None], best].reshape(-1, self.vectors.shape[2])
         found = self._shift(starts, self._prior, np.ones(count, bool))
         return sorted(found, key=lambda pair: -pair[0].merit)
@@ -116,7 +115,7 @@ class Matcher:
 
         The user has shown its extent, so wholeness counts for half.
         """
-        return self._shift(start[None], self._prior / 2, voters, anchor=0.5)[0]
+        return self._shift(start[None], self._prior / 2, voters, anchor=self._settings.anchor)[0]
 
     def rematched(self, prototype: Prototype, similarity: Array) -> Array:
         """The regions' similarities with most of the pictures' matches, in place of their mean.
@@ -145,7 +144,7 @@ class Matcher:
             return best, np.take_along_axis(similarity, best[..., None], 2)[..., 0]
 
         similarity = (starts @ flat.T).reshape(-1, count, regions)
-        for _ in range(_STEPS):
+        for _ in range(SHIFTS):
             best, matched = matches(similarity)
             ranks = np.argsort(np.argsort(np.where(voters, -matched, np.inf), axis=1), axis=1)
             chosen = np.where(ranks < votes, best, -1)

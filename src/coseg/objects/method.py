@@ -6,14 +6,11 @@ from itertools import chain
 
 import numpy as np
 
-from coseg.core.arrays import Rgb
 from coseg.core.colour import BINS
-from coseg.core.drawing import overlay, side_by_side
 from coseg.core.files import digest
 from coseg.core.guidance import Guidance
 from coseg.core.method import NO_REST, Earlier, Reader, Rest
 from coseg.core.picture import Picture
-from coseg.core.resize import shrink
 from coseg.core.segmentation import Segmentation
 from coseg.core.workers import Map
 from coseg.networks.backbone import Backbone
@@ -24,7 +21,8 @@ from coseg.objects.group import Group, Hypothesis
 from coseg.objects.guidance.lessons import labels_alone
 from coseg.objects.guidance.small import SmallCopies
 from coseg.objects.looks import Looks
-from coseg.objects.model import ObjectModel, SharedObjects, centred
+from coseg.objects.model import ObjectModel, SharedObjects
+from coseg.objects.preview import preview
 from coseg.objects.proposals import propose
 from coseg.objects.rest import with_the_rest
 from coseg.objects.ridge import Moments, fit_views, total
@@ -32,8 +30,6 @@ from coseg.objects.settings import Settings
 from coseg.objects.view import View
 from coseg.outlines.finish import Outline, finish
 from coseg.outlines.outliner import Outliner
-
-_PREVIEWED, _PREVIEW_PIXELS = 4, 35_000
 
 
 class ObjectMethod:
@@ -69,6 +65,7 @@ class ObjectMethod:
         if small := self._small_object(chosen, views, guided, proposed, earlier, map_):
             objects = (small,)
         shown = objects if len(objects) > 1 else ()
+        previews = map_(lambda o: preview(o, group.views, self.backbone, self.constants), shown)
         return SharedObjects(
             objects=objects,
             ids=tuple(each.id for each in objects),
@@ -76,9 +73,7 @@ class ObjectMethod:
             rivals=rivals,
             lone=tuple(sorted(self._sample_views)) if len(group.views) == 1 else (),
             backbone=self.backbone.identity,
-            figures=dict(
-                zip((o.id for o in shown), map_(lambda o: self._preview(o, group.views), shown))
-            ),
+            figures=dict(zip((each.id for each in shown), previews)),
         )
 
     def check(self, learned: SharedObjects) -> None:
@@ -161,15 +156,6 @@ class ObjectMethod:
 
         parts = filter(None, map_(moments, readers))
         return total(chain([first], parts)) if (first := next(parts, None)) else None
-
-    def _preview(self, model: ObjectModel, views: Sequence[View]) -> Rgb:
-        """An object's masks on a few pictures, from their first look, to choose it by."""
-        overlays = []
-        for view in views[:_PREVIEWED]:
-            small = shrink(view.picture.rgb, _PREVIEW_PIXELS)
-            scores = centred(model.scores(view, self.constants)).reshape(view.shape)
-            overlays.append(overlay(small, self.outliner.prepare(small).cut(scores, Guidance())))
-        return side_by_side(overlays)
 
     def __getstate__(self) -> dict[str, object]:
         return {**vars(self), "_sample_views": {}, "_known": None}

@@ -12,7 +12,7 @@ from coseg.core.method import Landmark, Learned
 from coseg.core.picture import Picture
 from coseg.objects.likeness import Likeness
 from coseg.objects.lookalikes import ColourSignature
-from coseg.objects.settings import FULL_PEAK, LEAST_PEAK, SHARPNESS, Settings
+from coseg.objects.settings import FULL_PEAK, LEAST_PEAK, PEAK_PATCHES, SHARPNESS, Settings
 from coseg.objects.tiles import Scale
 from coseg.objects.view import View
 
@@ -85,7 +85,7 @@ def belief_in(scores: Array) -> Array:
 
 
 def peak_of(scores: Array) -> float:
-    return float(np.sort(scores, axis=None)[-4:].mean())
+    return float(np.sort(scores, axis=None)[-PEAK_PATCHES:].mean())
 
 
 def threshold_of(scores: Array) -> float:

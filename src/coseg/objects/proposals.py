@@ -10,9 +10,7 @@ from coseg.objects.discovery import Prototype
 from coseg.objects.extent import completed, is_part, with_recurring
 from coseg.objects.group import Group, Hypothesis
 from coseg.objects.ridge import Labels
-from coseg.objects.settings import SAME_OBJECT
-
-MOST_OBJECTS = 4
+from coseg.objects.settings import MOST_OBJECTS, RAMP, SAME_OBJECT
 
 Match = tuple[Prototype, Array]
 """A prototype, and the similarities of all regions to it."""
@@ -69,13 +67,17 @@ def _standing_out(group: Group) -> list[Hypothesis]:
     )
     # A line of text can draw more attention than the subject, so the outline counts for most.
     # What runs from one side to the other is sky or ground.
-    merits = regions.isolation**4 * (1 - edge) * np.sqrt(attention * (1 - np.minimum(left, right)))
+    apart = regions.isolation**group.settings.isolation_power
+    merits = apart * (1 - edge) * np.sqrt(attention * (1 - np.minimum(left, right)))
     belief = regions.blend(merits / max(merits.max(), 1e-9), group.settings.softness)
     return [group.fit([Labels(belief, np.ones_like(belief))], 1.0)]
 
 
 def _very_object(group: Group, found: Sequence[Match]) -> int:
-    """One toy in every picture says more than some animal in each. A face is no such toy."""
+    """One toy in every picture says more than some animal in each.
+
+    A face is no such toy, being a part. Nor are dark windows, which share little but their colour.
+    """
     best = found[0][0]
 
     def is_another_thing(match: Match) -> bool:
@@ -88,6 +90,7 @@ def _very_object(group: Group, found: Sequence[Match]) -> int:
         if each.sameness >= 1 - group.settings.may_lack
         and 2 * (each.sameness - best.sameness) > 1
         and 2 * each.merit > best.merit
+        and each.alike > (1 - RAMP) * best.alike
         and is_another_thing(found[number])
     )
     return max(rivals, key=lambda n: found[n][0].merit * found[n][0].sameness, default=0)

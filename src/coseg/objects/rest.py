@@ -15,11 +15,11 @@ from coseg.objects.group import Group, Hypothesis
 from coseg.objects.model import Classifier
 from coseg.objects.regions import Regions
 from coseg.objects.ridge import Moments, balanced, rows_of
+from coseg.objects.settings import REST_SHRINKING
 from coseg.objects.sharpen import outlined
 from coseg.objects.view import View
 
 _AT_ONCE = 16
-_SMALLER = 3  # So that learning from a picture costs a tenth of cutting it.
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,9 @@ class _Summer:
 
     def __call__(self, readers: Sequence[Reader]) -> Array | float:
         settings = self.space.settings
-        pictures = filter(None, (read(OVERVIEW_PIXELS // _SMALLER) for read in readers))
+        pictures = filter(None, (read(OVERVIEW_PIXELS // REST_SHRINKING) for read in readers))
         views = (
-            View(each.overview, self.backbone, settings.patches // _SMALLER, settings)
+            View(each.overview, self.backbone, settings.patches // REST_SHRINKING, settings)
             for each in pictures
         )
         return sum(map(self._tables, views), 0.0)
@@ -52,7 +52,7 @@ class _Summer:
             scores = np.where(matched.inside, (scores + 1) / 2, scores)
             labels = outlined(view, scores, matched, settings)
             tables.append(Moments.of(rows, *balanced(labels, share)).table)
-        return np.array(tables) * np.float32(_SMALLER)
+        return np.array(tables) * np.float32(REST_SHRINKING)
 
 
 def with_the_rest(

@@ -10,10 +10,8 @@ from coseg.core.arrays import Array, Mask
 from coseg.core.colour import BINS
 from coseg.core.workers import Map
 from coseg.objects.model import Classifier
-from coseg.objects.settings import Settings
+from coseg.objects.settings import RAREST, Settings
 from coseg.objects.view import View
-
-_RAREST = 0.005
 
 
 @dataclass(frozen=True)
@@ -71,7 +69,7 @@ def rows_of(view: View, settings: Settings) -> Array:
 
 def object_share(labels: Iterable[Labels]) -> float:
     sums = np.sum([(each.belief @ each.weight, each.weight.sum()) for each in labels], axis=0)
-    return float(np.clip(sums[0] / max(sums[1], 1e-9), _RAREST, 1 - _RAREST))
+    return float(np.clip(sums[0] / max(sums[1], 1e-9), RAREST, 1 - RAREST))
 
 
 def balanced(labels: Labels, share: float) -> tuple[Array, Array]:

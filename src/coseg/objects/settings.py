@@ -25,6 +25,28 @@ SAME_OBJECT = 0.5
 """Hypotheses whose patches overlap this much are one object, and share its number."""
 NEGLIGIBLE = 0.1
 """A piece with less than this share of another's area is a speck. No factor falls below it."""
+PEAK_PATCHES = 4
+"""An object's best scores are the mean of so many."""
+RAREST = 0.005
+"""Classes are balanced as if each had at least this share of the patches."""
+LEAST_SPREAD = 0.05
+"""The least unlikeness that a picture's patches are taken to have, however plain it is."""
+
+# Limits on work and memory. None was chosen for accuracy.
+MOST_OBJECTS = 4
+STARTS, SHIFTS = 400, 3
+"""Discovery starts from so many regions, and shifts each so many times."""
+NOISE_GRID = 16
+"""The side of the picture of noise that shows how features depend on position."""
+SELF_TRAINING, POWER_ITERATIONS = 2, 8
+MOST_SUPPORTS = 1000
+"""Of the patches that hints settle, so many carry a correction."""
+MOST_TILED_PICTURES, MOST_TILES = 8, 48
+"""A small object is learned from no more than these."""
+REST_SHRINKING = 3
+"""Pictures beyond the sample get so many times fewer patches."""
+ROUGH_PATCH_PIXELS = 4
+"""A patch's side in the colour cuts that an object is fitted to."""
 
 
 def ramp(values: Array, threshold: float) -> Array:
@@ -68,6 +90,11 @@ class Settings:
     flat_colour: float = 10.0
     """Lab distance within which a stroke, or a plain background, carries on."""
 
+    halo: int = 16
+    """Scores spill less far than this over a plain background."""
+    isolation_power: float = 4.0
+    """In a lone picture, how much a region's outline counts beside the attention that it draws."""
+
     # Discovery
     near_copy: float = 0.93
     """Pictures whose patches are this similar on average, place by place, count once."""
@@ -93,6 +120,8 @@ class Settings:
     """That share rises by this much for an object whose colours are constant."""
     lone_likeness: float = 0.7
     """The usual similarity that is assumed for an object that was seen only once."""
+    unrelated: float = 0.25
+    """The quantile of the similarities between pictures' regions that counts as chance."""
     least_shared: tuple[float, float] = (0.2, 0.33)
     """How far from chance towards equal its copies must be, or a group shares nothing.
 
@@ -112,6 +141,8 @@ class Settings:
     # Guidance
     finished_weight: int = 10
     """A picture with a finished mask counts for so many without, or at most for half of them."""
+    anchor: float = 0.5
+    """The weight of what the user pointed at, beside its matches in the other pictures."""
     residual_reach: float = 2.5
     """A correction carries to patches that are similar within so many temperatures."""
     margin_of_error: float = 0.3

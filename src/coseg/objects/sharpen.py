@@ -9,14 +9,11 @@ from coseg.core.resize import shrink
 from coseg.objects.guidance.hints import labels_of
 from coseg.objects.model import centred
 from coseg.objects.ridge import Labels
-from coseg.objects.settings import Settings
+from coseg.objects.settings import ROUGH_PATCH_PIXELS, Settings
 from coseg.objects.view import View
 from coseg.outlines.barrier import continuation
 from coseg.outlines.colour import ColourOutliner
 from coseg.outlines.outliner import enlarge
-
-_PATCH_PIXELS = 4
-_REACH = 16 * _PATCH_PIXELS  # Further than any halo.
 
 
 def outlined(view: View, scores: Array, blunt: Labels, settings: Settings) -> Labels:
@@ -26,9 +23,11 @@ def outlined(view: View, scores: Array, blunt: Labels, settings: Settings) -> La
     """
     outliner, grid = ColourOutliner(), centred(scores).reshape(view.shape)
     tolerance = settings.flat_colour
-    small = shrink(view.picture.rgb, _PATCH_PIXELS**2 * len(view))
+    small = shrink(view.picture.rgb, ROUGH_PATCH_PIXELS**2 * len(view))
     rough = enlarge(grid, small.shape[:2]) > 0
-    plain = continuation(to_lab(small), ~rough, tolerance, tolerance / _REACH)
+    plain = continuation(
+        to_lab(small), ~rough, tolerance, tolerance / settings.halo / ROUGH_PATCH_PIXELS
+    )
     kept = labels_of(view, outliner.prepare(small).cut(grid, Guidance()) | rough & (plain < 0.5))
     trimmed = blunt.belief * (1 - (1 - kept) * labels_of(view, rough))
     joined = view.pieces_with(blunt.inside, kept > 0)

@@ -3,18 +3,16 @@
 from copy import copy
 from functools import cached_property
 
-import cv2
 import numpy as np
 
 from coseg.core.arrays import Array, Mask, Shape, unit
 from coseg.core.colour import patch_histograms
+from coseg.core.morphology import dilated
 from coseg.core.picture import Picture
 from coseg.core.pieces import pieces_touching
 from coseg.core.resize import Window, coverage
 from coseg.networks.backbone import Backbone, Patches
-from coseg.objects.settings import Settings
-
-_LEAST_SPREAD = 0.05
+from coseg.objects.settings import LEAST_SPREAD, Settings
 
 
 class View:
@@ -66,8 +64,7 @@ class View:
 
     def around(self, patches: Mask) -> Mask:
         """These patches and their neighbours."""
-        grid = patches.reshape(self.shape).view(np.uint8)
-        return cv2.dilate(grid, np.ones((3, 3), np.uint8)).ravel() > 0
+        return dilated(patches.reshape(self.shape)).ravel()
 
     def pieces_with(self, seeds: Mask, patches: Mask) -> Mask:
         """The connected pieces of `patches` that hold a seed."""
@@ -85,7 +82,7 @@ class View:
         a slide of cells spans a third of the range of a street.
         """
         spread = 1 - float(np.square(self.deep.mean(0)).sum())
-        return self._settings.temperature * max(spread, _LEAST_SPREAD)
+        return self._settings.temperature * max(spread, LEAST_SPREAD)
 
     @property
     def affinity(self) -> Array:

@@ -5,10 +5,8 @@ import numpy as np
 from coseg.core.arrays import Array, Mask, two_levels, unit
 from coseg.core.guidance import Guidance
 from coseg.objects.looks import Look
-from coseg.objects.settings import Settings
+from coseg.objects.settings import POWER_ITERATIONS, Settings
 from coseg.outlines.outliner import Cut, Sighting
-
-_ROUNDS = 8
 
 
 def whole_object(look: Look, scores: Array, guidance: Guidance, settings: Settings) -> Cut | None:
@@ -32,7 +30,7 @@ def _their_side(features: Array, seeds: Mask, settings: Settings) -> Array:
     links = np.where(features @ features.T > settings.related, np.float32(1), np.float32(1e-5))
     degrees = links.sum(1)
     values = seeds.astype(np.float32)
-    for _ in range(_ROUNDS):
+    for _ in range(POWER_ITERATIONS):
         values = links @ values / degrees
         values = unit(values - values @ degrees / degrees.sum())
     low, high = two_levels(values)

@@ -13,9 +13,8 @@ from coseg.objects.group import Group, Hypothesis
 from coseg.objects.guidance.lessons import Lesson
 from coseg.objects.model import belief_in, centred
 from coseg.objects.ridge import Labels, Moments, fit_views
+from coseg.objects.settings import SELF_TRAINING
 from coseg.outlines.outliner import probability
-
-_SELF_TRAINING = 2
 
 
 def contest(
@@ -94,7 +93,7 @@ def _taught(group: Group, lessons: Sequence[Lesson], voters: Mask, map_: Map) ->
     if not (is_pointed_at and (finished := finished_moments(group, lessons, map_))):
         return None
     moments = finished
-    for _ in range(_SELF_TRAINING):
+    for _ in range(SELF_TRAINING):
         found = group.fit(_only(own_labels(group, group.solved(moments, 0).scores), voters), 0)
         moments = finished * (found.moments.mass / finished.mass) + found.moments
     return found

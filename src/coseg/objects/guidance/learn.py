@@ -15,9 +15,8 @@ from coseg.objects.guidance.hints import regress
 from coseg.objects.guidance.lessons import Lesson, labels_alone
 from coseg.objects.model import Classifier
 from coseg.objects.ridge import fit_views, rows_of
+from coseg.objects.settings import MOST_SUPPORTS
 from coseg.objects.view import View
-
-_MOST_SUPPORTS = 1000
 
 
 def follow_guidance(
@@ -59,7 +58,7 @@ def corrected(
     supports = np.concatenate([each.view.deep[each.known] for each in lessons])
     values = np.concatenate([error[each.known] for each, error in zip(lessons, errors)])
     owners = np.repeat(np.eye(len(lessons), dtype="f4"), [each.known.sum() for each in lessons], 0)
-    step = len(values) // _MOST_SUPPORTS + 1
+    step = len(values) // MOST_SUPPORTS + 1
     supports, values, owners = supports[::step].copy(), values[::step], owners[::step]
     reach = np.float32(settings.residual_reach * np.mean([v.temperature for v in group.views]))
     weights = owners * regress(np.exp((supports @ supports.T - 1) / reach), values)[:, None]

@@ -17,14 +17,12 @@ from coseg.objects.likeness import Likeness
 from coseg.objects.lookalikes import ColourSignature
 from coseg.objects.model import Classifier, ObjectModel, peak_of
 from coseg.objects.ridge import Labels, fit_views
-from coseg.objects.settings import NEGLIGIBLE, Settings
+from coseg.objects.settings import MOST_TILED_PICTURES, MOST_TILES, NEGLIGIBLE, Settings
 from coseg.objects.tiles import Scale
 from coseg.objects.view import View
 
 Look = Callable[[Picture, int], View]
 """Views a picture with so many patches."""
-
-_MOST_PICTURES, _MOST_VIEWS = 8, 48
 
 
 def small_scale(guided: Sequence[Picture], settings: Settings) -> Scale | None:
@@ -32,7 +30,7 @@ def small_scale(guided: Sequence[Picture], settings: Settings) -> Scale | None:
     lengths = [length for picture in guided for length in _lengths(picture, settings)]
     if not lengths or np.quantile(lengths, 1 - settings.may_lack) > settings.copy_length / 2:
         return None
-    pixels = np.median([np.prod(each.in_full().shape) for each in guided[:_MOST_PICTURES]])
+    pixels = np.median([np.prod(each.in_full().shape) for each in guided[:MOST_TILED_PICTURES]])
     sharpest = (pixels / settings.patches) ** 0.5 / settings.least_patch_pixels
     magnification = min(settings.copy_length / np.median(lengths), sharpest)
     return Scale(float(np.float32(magnification))) if magnification >= 2 else None
@@ -54,7 +52,7 @@ class SmallCopies:
         if not (scale := small_scale(guided, settings)):
             return None
         pointing_first = sorted(guided, key=lambda each: not each.guidance.points_at_object)
-        full = [each.in_full() for each in pointing_first[:_MOST_PICTURES]]
+        full = [each.in_full() for each in pointing_first[:MOST_TILED_PICTURES]]
         return cls(full, scale, look, settings, map_)
 
     def are_seen_by(self, classifier: Classifier) -> bool:
@@ -70,7 +68,7 @@ class SmallCopies:
         settings, close = self.settings, self._close_ups
         scale = replace(self.scale, contrast=self._contrast())
         told = self._tile_views(self.guided, scale) + close
-        rest = self._tile_views([each.in_full() for each in others[:_MOST_PICTURES]], scale)
+        rest = self._tile_views([each.in_full() for each in others[:MOST_TILED_PICTURES]], scale)
         labels = [self._labels(view) for view in told]
         labels += [Labels(np.zeros(len(v)), np.full(len(v), settings.unlabelled)) for v in rest]
         views = told + rest
@@ -106,7 +104,7 @@ class SmallCopies:
             for window in _windows(picture, margin=0.5)
         ]
         patches = self.settings.least_zoom_patches
-        return list(self.map(lambda crop: self.look(crop, patches), _some(crops, _MOST_VIEWS // 3)))
+        return list(self.map(lambda crop: self.look(crop, patches), _some(crops, MOST_TILES // 3)))
 
     def _tile_views(self, pictures: Sequence[Picture], scale: Scale) -> list[View]:
         crops = [
@@ -114,8 +112,8 @@ class SmallCopies:
             for picture in pictures
             for tile in scale.tiles(picture, self.settings)
         ]
-        holding = _some([each for each in crops if _holds_a_copy(each)], _MOST_VIEWS // 2)
-        empty = _some([each for each in crops if not _holds_a_copy(each)], _MOST_VIEWS // 2)
+        holding = _some([each for each in crops if _holds_a_copy(each)], MOST_TILES // 2)
+        empty = _some([each for each in crops if not _holds_a_copy(each)], MOST_TILES // 2)
         return list(self.map(lambda c: self.look(c, self.settings.patches), holding + empty))
 
     def _contrast(self) -> float:
