@@ -32,6 +32,8 @@ BENCHMARKS = {
     "best": accuracy.best,
     "hints": guidance.hints,
     "steadiness": guidance.steadiness,
+    "sampling": guidance.sampling,
+    "previews": guidance.previews,
     "ranking": guidance.ranking,
     "products": outlines.products,
     "boxes": outlines.boxes,

@@ -1,5 +1,7 @@
 """What hints do to the rest of a group, and whether scores put mistakes first."""
 
+from unittest import mock
+
 import cv2
 import numpy as np
 
@@ -7,7 +9,10 @@ import coseg
 from benchmarks.common import groups, header, row, score, truth
 from coseg.core.guidance import BACKGROUND, OBJECT
 from coseg.core.metrics import jaccard
-from coseg.core.resize import bounding_window, box_of
+from coseg.core.resize import bounding_window, box_of, resize_mask
+from coseg.objects import preview
+from coseg.tasks import learning
+from coseg.tasks.sample import in_content_order
 
 
 def hints(data):
@@ -35,6 +40,35 @@ def steadiness(data):
                 overlaps.append(100 * jaccard(*masks))
     header("Corrections", "Mean overlap", "Least")
     row(len(overlaps), np.mean(overlaps), min(overlaps))
+
+
+def sampling(data):
+    """Groups too large for the sample, learned from either end. J is on their first 20 pictures."""
+    header("Group", "Pictures", "J", "J from the other end", "Overlap")
+    for paths in (paths for paths in groups(data / "pascal") if len(paths) > 70):
+        models = [coseg.learn(paths)]
+        with mock.patch.object(learning, "in_content_order", lambda *a: in_content_order(*a)[::-1]):
+            models.append(coseg.learn(paths))
+        masks = [[model.predict(path).mask for path in paths[:20]] for model in models]
+        found = (np.mean(list(map(score, each, paths))) for each in masks)
+        overlap = 100 * np.mean(list(map(jaccard, *masks)))
+        row(paths[0].parent.parent.name, len(paths), *found, overlap)
+
+
+def previews(data):
+    """The overlap of each runner-up's thumbnails with the masks that picking it gives."""
+    overlaps = []
+    for paths in (paths[:12] for paths in groups(data / "coco")[1::2]):
+        with mock.patch.object(preview, "drafted", wraps=preview.drafted) as spy:
+            chosen = coseg.learn(paths).chosen
+        shown = [call.args for call in spy.call_args_list if call.args[0].id != chosen]
+        picks = {n: coseg.learn(paths, pick=n) for n in {model.id for model, *_ in shown}}
+        for model, view, *rest in shown:
+            draft = preview.drafted(model, view, *rest)[1]
+            given = resize_mask(picks[model.id].predict(view.picture.rgb).mask, draft.shape)
+            overlaps.append(100 * jaccard(draft, given))
+    header("Thumbnails", "Median overlap", "Below 50, %")
+    row(len(overlaps), np.median(overlaps), 100 * np.mean(np.less(overlaps, 50)))
 
 
 def ranking(data):

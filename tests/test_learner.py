@@ -11,9 +11,10 @@ from coseg.core.guidance import BACKGROUND, OBJECT, Guidance
 from coseg.core.method import Earlier, Rest
 from coseg.core.metrics import jaccard
 from coseg.core.picture import Picture
-from coseg.core.resize import bounding_window, box_of, scaled_shape
+from coseg.core.resize import bounding_window, box_of, resize_mask, scaled_shape
 from coseg.networks.backbone import Patches
 from coseg.objects.method import ObjectMethod
+from coseg.objects.preview import drafted
 from coseg.objects.settings import Settings
 from coseg.objects.tiles import Scale
 from coseg.outlines.colour import ColourOutliner
@@ -274,6 +275,17 @@ def test_only_an_object_with_nearly_equal_support_is_a_rival(method, balls, riva
     scenes = [scene(n, TOY, BALL if n < balls else DECOYS[n]) for n in range(6)]
     assert learn(method, guided(scenes)).rivals == rivals
     assert learn(method, guided(scenes, hint("example", scenes[0][1][0]))).rivals == ()
+
+
+def test_a_preview_shows_what_picking_it_gives(method, toys_and_balls):
+    pictures = guided(toys_and_balls)
+    offered = learn(method, pictures)
+    picked = method.learn(pictures, map, Earlier(offered.landmarks, offered.landmarks[1], True))
+    for picture, (_, ball) in toys_and_balls:
+        view, given = method.view(picture), method.predict(picked, picture).mask
+        shown = drafted(offered.objects[1], view, method.backbone, method.constants)[1]
+        assert jaccard(resize_mask(shown, SHAPE), given) > 0.9
+        assert given.any() == (picture.rgb[ball][0] == BALL).all()
 
 
 def test_an_odd_copy_that_was_missed_does_not_change_the_object(method):
