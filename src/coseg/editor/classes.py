@@ -16,7 +16,7 @@ from coseg.tasks.run import Run
 from coseg.workspace.journal import Journal
 from coseg.workspace.objects import relabel
 
-_SEEDS = 3
+_FEWEST_SEEDS, _MOST_SEEDS = 3, 12
 
 
 class Classes:
@@ -118,14 +118,15 @@ class Classes:
         """Copies of the pictures to learn from.
 
         A class that was found without guidance, or whose guidance was not repeated, would be
-        forgotten. Its surest pictures stand in, and teach nothing about the other classes.
+        forgotten. Its surer pictures stand in, and teach nothing about the other classes.
+        The very surest alone would not do, since they are often all close-ups.
         """
         if not self._seeds:
             found = [(s, a) for s, a in answers.items() if isinstance(a, Segmentation)]
             found = sorted(((s, a) for s, a in found if not s.is_guided), key=lambda p: -p[1].score)
             for name in {each.label for _, a in found for each in a.instances} - self._taught:
                 holding = [(s, (s.digest, a)) for s, a in found if name in _labels(a.instances)]
-                self._seeds |= holding[:_SEEDS]
+                self._seeds |= holding[:_MOST_SEEDS][: max(2 * len(holding) // 3, _FEWEST_SEEDS)]
         sources = {source: copy(source) for source in self._run.sources}
         for source, (sha256, shown) in self._seeds.items():
             is_free = source.key and source.digest == sha256 and not source.is_guided
