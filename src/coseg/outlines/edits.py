@@ -38,6 +38,7 @@ class Edited:
         base = self.base()
         instances, doubt = base.instances, 1 - base.score
         for edit in self.edits:
+            shown = instances
             if edit.is_exclusive:
                 found = {each.id for each in base.instances}
                 instances = tuple(each for each in instances if each.id not in found)
@@ -47,7 +48,7 @@ class Edited:
                 after = applied(edit, instances, picture)
                 _LAST_STEP[edit] = instances, after
             if edit.region:
-                doubt = _doubt_after(doubt, instances, after)
+                doubt = _doubt_after(doubt, shown, after)
             instances = after
         if self.is_accepted:
             return Segmentation(base.shape, as_given(instances), 1.0)
