@@ -161,6 +161,7 @@ def test_clicks_classes_and_instances(browser, two_things):
         colours = {c["label"]: c["colour"] for c in tab.session.state()["classes"]}
         above = tab.colour((each.box[0] + each.box[2]) / 2, each.box[1] - 11.5)
         assert tuple(above[:3]) == ImageColor.getrgb(colours[each.label]), "Its tag is above it."
+        assert np.abs(np.subtract(*map(ImageColor.getrgb, colours.values()))).max() > 150
 
         tab.press("k")
         tab.drag((one[0], one[1] - 110), (one[0], one[1] + 110))
@@ -181,6 +182,10 @@ def test_clicks_classes_and_instances(browser, two_things):
         assert instances() == []
         tab["#filter"].select_option(label="first")
         assert "0.png" not in tab.listed() and "1.png" in tab.listed()
+    report = browser.new_page()
+    report.goto((folder.parent / "out/index.html").as_uri())
+    key = [each.get_attribute("style") for each in report.locator(".key span").all()]
+    assert key == [f"color: {colour}" for colour in colours.values()]
 
 
 def test_what_is_shown_stays_and_marks_go_whole(browser, photos):
@@ -202,6 +207,7 @@ def test_what_is_shown_stays_and_marks_go_whole(browser, photos):
         assert tab.found(0).boxes[:, 2].max() <= 170
         tab.drag((170, 310), (250, 310))
         tab.drag((100, 200), (140, 200))
+        assert tab.found(0).score > 0.7, "A box that agrees with the mask casts no doubt on it."
         (box,) = (each.box for each in tab.session.sources[0].marks.edits)
         assert np.allclose(box, (80, 90, 290, 310), atol=2) and tab.found(0).mask[:, 200].any()
         tab.press("Delete")

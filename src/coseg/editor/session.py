@@ -30,7 +30,7 @@ from coseg.reading.classes import NamedGuidance
 from coseg.reading.clips import open_clip
 from coseg.reading.guidance import Boxes, PerImage, Points
 from coseg.reading.sources import ImageLike, PathLike, Source, collect
-from coseg.reports.previews import css_colour
+from coseg.reports.previews import class_colour, css_colour
 from coseg.tasks.choosing import Plan, plan
 from coseg.tasks.learning import keeping_picks
 from coseg.tasks.recipe import Recipe
@@ -127,6 +127,7 @@ class Session:
         failure = self._saving.exception() if self._saving.done() else None
         is_busy = self.follower.is_busy or not self._saving.done()
         with self.gallery.lock:
+            labels = self.classes.labels
             return {
                 "tick": self.gallery.tick,
                 "revision": self._workspace.journal.revision,
@@ -134,8 +135,12 @@ class Session:
                 "waiting": max(self.follower.waiting, 1) if is_busy else 0,
                 "hasChoice": not self.clip and len(self.run.model.objects) > 1,
                 "classes": [
-                    {"name": name, "label": label, "colour": css_colour(label)}
-                    for name, label in zip(self.classes.shown, self.classes.labels)
+                    {
+                        "name": name,
+                        "label": label,
+                        "colour": css_colour(class_colour(label, labels)),
+                    }
+                    for name, label in zip(self.classes.shown, labels)
                 ],
                 "isClip": bool(self.clip),
                 "canAddClass": not self.classes.is_fixed,

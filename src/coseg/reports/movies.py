@@ -14,7 +14,7 @@ from coseg.outlines.matte.edge import soft_edge, with_alpha
 from coseg.outlines.matte.settings import SETTINGS
 from coseg.reading.clips import Clip
 from coseg.reading.video_writer import Movie
-from coseg.reports.timeline import object_colour
+from coseg.reports.previews import numbered_colour
 
 _OVERLAY_PIXELS = 1280 * 720
 # No score reaches this range, and the search for one is on a thumbnail.
@@ -35,7 +35,7 @@ class OverlayMovie(Movie):
         shown = overlay(resize(image, self.shape), found.mask)
         if [each.id for each in found.instances] != [1]:
             for each in found.instances:
-                inside, colour = coverage(each.mask, self.shape) > 0.5, object_colour(each.id)
+                inside, colour = coverage(each.mask, self.shape) > 0.5, numbered_colour(each.id)
                 rings, _ = cv2.findContours(
                     inside.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE
                 )

@@ -4,14 +4,14 @@ import base64
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from urllib.parse import quote
 
 import jinja2
 
 from coseg.core.errors import as_flags
-from coseg.reports.previews import css_colour
+from coseg.reports.previews import class_colour, css_colour
 from coseg.reports.report import ImageEntry, Report
 from coseg.reports.timeline import timeline_of
 
@@ -61,12 +61,18 @@ def render_page(
     lead: str | None,
     figures: Mapping[int, str],
     rivals: Mapping[int, str],
+    coloured: Sequence[str],
 ) -> bytes:
     """`lead` names a picture or a video to show first, and `figures` the method's pictures.
 
-    `rivals` has the command that takes each object which the user may well have meant.
+    `rivals` has the command that takes each object which the user may well have meant. `coloured`
+    has the classes in the order of their colours in the previews.
     """
     listed = {image["image"] for image in report.images}
+
+    def colour_of(name: str) -> str:
+        return css_colour(class_colour(name, coloured))
+
     page = _template("run.html").render(
         report=report,
         origin=origin,
@@ -79,8 +85,8 @@ def render_page(
         # A damaged video is named among the failures too, but is no picture.
         failed=len(report.failed.keys() - listed - {origin.input}),
         doubtful=_DOUBTFUL,
-        colour_of=css_colour,
-        tags_of=_tags,
+        colour_of=colour_of,
+        tags_of=partial(_tags, colour_of),
         nothing_shared=as_flags(NOTHING_SHARED),
     )
     return page.encode(errors="replace")
@@ -100,9 +106,9 @@ def way_to(target: Path, folder: Path) -> str | None:
     )
 
 
-def _tags(image: ImageEntry) -> list[object]:
+def _tags(colour_of: Callable[[str], str], image: ImageEntry) -> list[object]:
     instances = image["instances"] if len(image["instances"]) <= _MOST_TAGS else ()
-    return [(each["class"], css_colour(each["class"]), each["box"]) for each in instances]
+    return [(each["class"], colour_of(each["class"]), each["box"]) for each in instances]
 
 
 def render_notebook(heading: str, cards: Sequence[Card]) -> str:

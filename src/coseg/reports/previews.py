@@ -1,18 +1,19 @@
 """Small JPEG pictures for pages."""
 
 import colorsys
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
 from coseg.core.arrays import Mask, Rgb
 from coseg.core.drawing import overlay
-from coseg.core.files import digest
 from coseg.core.resize import shrink
 from coseg.core.segmentation import DEFAULT_LABEL, Segmentation
 from coseg.reading.images import encode
 
 _PIXELS = 200_000
+_GOLDEN = 0.618034
 
 
 def preview(image: Rgb, mask: Mask | None, pixels: int = _PIXELS) -> bytes:
@@ -31,22 +32,26 @@ def instance_preview(image: Rgb, found: Segmentation, pixels: int = _PIXELS) -> 
         ids = cv2.resize(found.ids, small.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
         colours = np.zeros((max(each.id for each in found.instances) + 1, 3), np.uint8)
         for each in found.instances:
-            colours[each.id] = class_colour(each.label)
+            colours[each.id] = class_colour(each.label, found.classes)
         highest = np.asarray(cv2.dilate(ids, np.ones((3, 3), np.uint8)), int)
         edge = highest > cv2.erode(ids, np.ones((2, 2), np.uint8))
         shown[edge] = colours[highest[edge]]
     return encode_preview(shown)
 
 
-def class_colour(name: str) -> tuple[int, ...]:
-    """It follows from the name alone, so that previews stay right when classes are added."""
-    code = int(digest(name)[:8], 16)
-    hue, saturation = (0.13, 1) if name == DEFAULT_LABEL else (code / 2**32, 0.6 + code % 3 / 5)
-    return tuple(round(255 * value) for value in colorsys.hsv_to_rgb(hue, saturation, 1))
+def numbered_colour(number: int) -> tuple[int, ...]:
+    """Number 1 is yellow, and neighbouring numbers lie far apart in hue."""
+    colour = colorsys.hsv_to_rgb((0.13 + _GOLDEN * (number - 1)) % 1, 0.75, 1)
+    return tuple(round(255 * value) for value in colour)
 
 
-def css_colour(name: str) -> str:
-    return "#{:02x}{:02x}{:02x}".format(*class_colour(name))
+def class_colour(name: str, classes: Sequence[str]) -> tuple[int, ...]:
+    """By its place, since colours hashed from names often come out alike."""
+    return numbered_colour([*classes, name].index(name) + 1)
+
+
+def css_colour(colour: Sequence[int]) -> str:
+    return "#{:02x}{:02x}{:02x}".format(*colour)
 
 
 def encode_preview(image: Rgb) -> bytes:

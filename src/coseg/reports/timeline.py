@@ -1,17 +1,16 @@
 """A track over time: each object's area and score, and the frames in which it is missing."""
 
-import colorsys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
 import numpy as np
 
+from coseg.reports.previews import css_colour, numbered_colour
 from coseg.reports.report import ImageEntry, Report
 
 _WIDTH, _HEIGHT = 1000, 100
 _MOST_COLUMNS, _MOST_LANES, _TICKS = 250, 32, 8
-_GOLDEN = 0.618034
 
 
 @dataclass(frozen=True)
@@ -47,12 +46,6 @@ class Timeline:
     unlisted: int
     ticks: Sequence[tuple[float, int, str]]
     """A place in per cent, a frame's number, and its time."""
-
-
-def object_colour(id_: int) -> tuple[int, ...]:
-    """Number 1 is yellow, and neighbouring numbers lie far apart in hue."""
-    colour = colorsys.hsv_to_rgb((0.13 + _GOLDEN * (id_ - 1)) % 1, 0.75, 1)
-    return tuple(round(255 * value) for value in colour)
 
 
 def clock(seconds: float) -> str:
@@ -102,7 +95,7 @@ def _lane(frames: Sequence[ImageEntry], id_: int) -> Lane:
     gaps = [span(run, run[0], " to ".join(map(name, sorted({run[0], run[-1]})))) for run in runs]
     return Lane(
         id_,
-        "#{:02x}{:02x}{:02x}".format(*object_colour(id_)),
+        css_colour(numbered_colour(id_)),
         int(np.count_nonzero(areas)),
         int(areas.max()),
         line(areas / areas.max()),

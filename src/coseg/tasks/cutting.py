@@ -31,7 +31,7 @@ def cut(
     except ReadError as error:
         return error.with_traceback(None), None
     found = method.predict(learned, picture)
-    return found, MaskFiles.of(picture, found) if with_files else None
+    return found, MaskFiles.of(picture, found, learned.classes) if with_files else None
 
 
 def replay(
@@ -45,7 +45,7 @@ def replay(
     except ReadError as error:
         return error.with_traceback(None), None
     found = _among(classes, edited.answer(picture))
-    return found, MaskFiles.of(picture, found) if with_files else None
+    return found, MaskFiles.of(picture, found, classes) if with_files else None
 
 
 def _among(classes: tuple[str, ...], found: Segmentation) -> Segmentation:

@@ -153,7 +153,7 @@ class Workspace:
             if entries.get(source.name, {"key": ""})["key"] is None:
                 self.unfinish()
                 with suppress(ReadError):
-                    self.masks.keep_retouched(source, self._new_class(source))
+                    self.masks.keep_retouched(source, self._new_class(source), self._coloured())
 
     def given(self, sources: Iterable[Source]) -> dict[Source, Segmentation]:
         """The answers that hold given instances, for those of these pictures that are unchanged."""
@@ -175,6 +175,12 @@ class Workspace:
             listed = dict.fromkeys([*self.state.classes, *sorted(wanted)])
             is_unnamed = not learned and wanted <= {self.state.label}
             self.state.classes = [] if is_unnamed else [name for name in listed if name in wanted]
+
+    def _coloured(self) -> tuple[str, ...]:
+        """The classes in the order of their colours. With subfolders, a picture has only one."""
+        if self.state.settings.get("method") != "classes" or not self.ledger.own(layout.OBJECT):
+            return ()
+        return read_object(self.root / layout.OBJECT).learned.classes
 
     def _class_of(self, instance: Mapping[str, Any]) -> str:
         return instance.get("class", self.state.label)
@@ -218,7 +224,8 @@ class Workspace:
         origin = Origin(self._command, root.name if root else "pictures in memory", photos)
         files = Files(layout.preview_name, layout.instances_name, layout.crop_name)
         rivals = {number: self._picking(number) for number in state.rivals}
-        self.ledger.write(layout.PAGE, render_page(report, origin, files, lead, figures, rivals))
+        page = render_page(report, origin, files, lead, figures, rivals, self._coloured())
+        self.ledger.write(layout.PAGE, page)
         self.ledger.write(layout.REPORT, report.encode())
         state.finished = True
         state.save(self.root)

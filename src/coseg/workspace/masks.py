@@ -36,8 +36,9 @@ class MaskFiles:
     pixel_digest: str
 
     @classmethod
-    def of(cls, picture: Picture, found: Segmentation) -> MaskFiles:
-        shown = instance_preview(picture.overview.rgb, found)
+    def of(cls, picture: Picture, found: Segmentation, classes: tuple[str, ...] = ()) -> MaskFiles:
+        """`classes` are those of the object that was applied. Their order gives the colours."""
+        shown = instance_preview(picture.overview.rgb, replace(found, classes=classes))
         return cls(encode_mask(found.mask), encode_labels(found.ids), shown, picture.pixel_digest)
 
 
@@ -78,7 +79,9 @@ class MaskStore:
         notes |= {"soft": _soft(found), "retouched": is_retouch, "shapes": _shapes(found)}
         ledger.write(name, content, key, **notes, facts=describe(found) | _moment(source))
 
-    def keep_retouched(self, source: Source, new_class: str | None) -> None:
+    def keep_retouched(
+        self, source: Source, new_class: str | None, classes: tuple[str, ...]
+    ) -> None:
         """Bring a picture's other files up to date with its retouched mask.
 
         With `new_class`, its instances stay, and that class is for what none of them is near.
@@ -88,7 +91,8 @@ class MaskStore:
         if new_class:
             kept = self._instances(entry, found.mask, new_class)
             found = replace(found, instances=as_given(kept))
-        self.keep(source, found, MaskFiles.of(picture, found), digest("retouched", source.key))
+        files = MaskFiles.of(picture, found, classes)
+        self.keep(source, found, files, digest("retouched", source.key))
         moment = {name: entry["facts"][name] for name in MOMENT if name in entry["facts"]}
         self._ledger.amend(entry["file"], facts=describe(found) | moment)
 
