@@ -14,7 +14,7 @@ from coseg.core.workers import Map
 from coseg.reading.sources import Source
 
 _MOST_GUIDED = 64
-_KEPT_PIXELS = 120_000_000
+_KEPT_PIXELS = 40_000_000
 
 
 class Sample:
