@@ -51,9 +51,7 @@ class ColourSignature:
                     settings.finished_weight if told.any() else 1
                 )
         is_constant = plain.signature.sum() >= settings.least_signature
-        if not (
-            own and is_constant and len(others) >= max(2, settings.look_alike_pictures * len(views))
-        ):
+        if not (own and is_constant and len(others) >= max(2, NEGLIGIBLE * len(views))):
             return plain
         mine, theirs = np.median(own, axis=0), np.mean(others, axis=0)
         return cls(plain.signature, (mine - theirs) / (mine + theirs + 0.5 / BINS))

@@ -165,8 +165,6 @@ class Settings:
     """The share of its colours that the object must keep in all pictures to be told by them."""
     look_alike: float = 0.8
     """A piece is dropped if it has less than this share of the best piece's signature."""
-    look_alike_pictures: float = 0.15
-    """If this share of the pictures have such pieces, touching ones are looked for too."""
     kin: float = 0.15
     """A body whose colours lean this far either way is the object, or a look-alike."""
 
