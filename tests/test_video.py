@@ -215,6 +215,7 @@ def test_a_summary_has_every_shot(tmp_path):
     assert summary.shots == [0, 0, 1, 2]
     assert overlaps(summary, [masks[number] for number in summary.frames]).min() > 0.85
     assert np.array_equal(load(tmp_path / "o/summary.png"), summary.picture)
+    assert "Cut out a subject in 4" in (tmp_path / "o/index.html").read_text()
 
 
 def test_a_summary_takes_guidance_and_without_it_shows_each_shots_subject():

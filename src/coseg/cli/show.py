@@ -40,7 +40,7 @@ def end_with(failures: Mapping[str, str]) -> None:
         raise typer.Exit(1)
 
 
-def summarise(result: Result, output: Path, things: str = "pictures") -> None:
+def summarise(result: Result, output: Path, things: str = "pictures", found: str = "Found") -> None:
     from coseg.reports.page import NOTHING_SHARED
 
     if not (result.objects or any(result.present)):
@@ -52,7 +52,7 @@ def summarise(result: Result, output: Path, things: str = "pictures") -> None:
         counts = [f"{count} {name}" for name, count in result.counts.items() if count]
         say(f"Instances: {some_of(counts) or 'none'}.")
     say(
-        f"Found in {sum(result.present)} of {len(result.names)} {things}. "
+        f"{found} in {sum(result.present)} of {len(result.names)} {things}. "
         f"Open {output / 'index.html'}"
     )
     end_with(result.failures)

@@ -75,4 +75,4 @@ def summarize(
     """Lay out a clip's key frames and their subject as one picture."""
     with pulsing():
         result = coseg.summarize(**opt.given(locals()), progress=True)
-    show.summarise(result, output, "key frames")
+    show.summarise(result, output, "key frames", "Cut out a subject")
