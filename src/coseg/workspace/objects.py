@@ -33,6 +33,7 @@ def save_object(workspace: Workspace, file: ObjectFile, key: str | None) -> None
     old = saved_object(workspace)
     if learned.figures or not (old and old.digest == file.digest):
         workspace.state.rivals = list(learned.rivals)
+        workspace.state.save(workspace.root)  # A run that resumes does not learn them again.
         figures = {layout.figure_name(n): figure for n, figure in learned.figures.items()}
         for name in set(ledger.names(layout.FIGURES)) - figures.keys():
             ledger.discard(name)
