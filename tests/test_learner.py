@@ -10,6 +10,7 @@ from coseg.core.arrays import unit
 from coseg.core.guidance import BACKGROUND, OBJECT, Guidance
 from coseg.core.method import Earlier, Rest
 from coseg.core.metrics import jaccard
+from coseg.core.morphology import grown
 from coseg.core.picture import Picture
 from coseg.core.resize import bounding_window, box_of, resize_mask, scaled_shape
 from coseg.networks.backbone import Patches
@@ -286,6 +287,15 @@ def test_a_preview_shows_what_picking_it_gives(method, toys_and_balls):
         shown = drafted(offered.objects[1], view, method.backbone, method.constants)[1]
         assert jaccard(resize_mask(shown, SHAPE), given) > 0.9
         assert given.any() == (picture.rgb[ball][0] == BALL).all()
+
+
+def test_the_group_drops_a_surround_that_an_example_refutes(method):
+    scenes = [scene(n, TOY) for n in range(4)]
+    for picture, (toy,) in scenes:
+        picture.rgb[grown(toy, 32) & ~toy] = BALL
+    assert worst(method, learn(method, guided(scenes)), scenes) < 0.5
+    learned = learn(method, guided(scenes, hint("example", scenes[0][1][0])))
+    assert worst(method, learned, scenes[1:]) > 0.9
 
 
 def test_an_odd_copy_that_was_missed_does_not_change_the_object(method):

@@ -39,9 +39,10 @@ def contest(
         # Any object misses an odd copy, and one that is much the same thing needs only mending.
         overlap, agrees = jaccard(rival.patches, held.patches), agreement(rival)
         margin = always + for_a_miss * missed
-        margin += min(max(missed, 1 - agrees), 1) * overlap * (1 - refuted)
+        margin += min(max(missed, 1 - agrees), 1) * overlap
         margin += always * (rival not in proposed)  # Those were found unaided.
-        return agrees * min(support, 1) - margin / len(lessons) ** 0.5
+        # The held object has the benefit of the doubt only as far as the hints leave one.
+        return agrees * min(support, 1) - (1 - refuted) * margin / len(lessons) ** 0.5
 
     voters = np.array([all(v.deep is not each.view.deep for each in lessons) for v in group.views])
     voters |= not voters.any()
@@ -62,11 +63,12 @@ def _faults(held: Hypothesis, lessons: Sequence[Lesson]) -> tuple[float, float]:
     """How much of what the hints point at it misses, and how much of it they call background.
 
     A miss counts double where it finds nothing else, since the user then had nothing to reject.
+    The background inside a box is only a guess, and refutes nothing.
     """
     scores = np.concatenate([centred(held.classifier.scores(each.view)) for each in lessons])
     pointed, shown = np.concatenate([each.pointed for each in lessons]), scores > 0
     near = np.concatenate([each.view.around(each.pointed > 0.5) for each in lessons])
-    known = np.concatenate([each.known for each in lessons])
+    known = np.concatenate([each.known & each.is_reviewed for each in lessons])
     area = pointed.sum() + 1e-6
     missed = pointed @ probability(-scores) / area * (2 - min((shown & ~near).sum() / area, 1))
     return float(missed), min(2 * (shown & known & ~near).sum() / max(shown.sum(), 1), 1)
