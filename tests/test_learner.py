@@ -298,6 +298,18 @@ def test_the_group_drops_a_surround_that_an_example_refutes(method):
     assert worst(method, learned, scenes[1:]) > 0.9
 
 
+def test_still_scenery_does_not_join_what_moves_before_it(method):
+    scenes = []
+    for number in range(1, 6):
+        picture, (toy,) = scene(number, TOY)
+        bottom, middle = np.argwhere(toy)[-1]
+        picture.rgb[bottom - 4 : bottom + 20, middle - 14 : middle + 14] = GROUNDS[0]
+        toy[bottom - 4 :, middle - 14 : middle + 14] = False
+        scenes.append((replace(picture, prior=toy - np.float32(1)), [toy]))
+    learned = learn(method, guided(scenes))
+    assert worst(method, learned, [(Picture(p.rgb), masks) for p, masks in scenes]) > 0.9
+
+
 def test_an_odd_copy_that_was_missed_does_not_change_the_object(method):
     scenes = [scene(n, TOY, BALL if n < 2 else DECOYS[n]) for n in range(6)]
     picture, (odd,) = scene(6, BALL)

@@ -30,12 +30,15 @@ def propose(group: Group) -> list[Hypothesis]:
         return []
     found = [pair for pair in found if pair[0].merit >= settings.runner_up * best.merit]
     rival = _very_object(group, found)
-    leader = found.pop(rival or _whole(group, found))
+    # In a clip, still scenery recurs best of all, so recurring does not make it part of the object.
+    is_clip = group.views[0].picture.prior is not None
+    leader = found.pop(rival or (0 if is_clip else _whole(group, found)))
     labels = group.labels(leader[0], matcher.rematched(*leader))
     seen = [np.concatenate(_masks(group, labels))]
     if not rival:
         labels = completed(labels, group.views, group.regions, matcher.vectors, settings)
-    labels = with_recurring(labels, group.views, group.regions, matcher.vectors, settings)
+    if not is_clip:
+        labels = with_recurring(labels, group.views, group.regions, matcher.vectors, settings)
     kept = [group.fit(labels, best.merit, leader[0])]
     for prototype, similarity in found:
         if len(kept) == MOST_OBJECTS:
