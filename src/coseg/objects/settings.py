@@ -32,7 +32,7 @@ RAREST = 0.005
 LEAST_SPREAD = 0.05
 """The least unlikeness that a picture's patches are taken to have, however plain it is."""
 
-# Limits on work and memory. None was chosen for accuracy.
+# Limits on work and memory.
 MOST_OBJECTS = 4
 STARTS, SHIFTS = 400, 3
 """Discovery starts from so many regions, and shifts each so many times."""
