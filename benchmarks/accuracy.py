@@ -30,7 +30,7 @@ WITHOUT = {
     "the second look": _set(zoom_patches=0),
     "the prior for whole objects": _set(wholeness=0),
     "removing position from features": _set(position_axes=0),
-    "matching with most copies": _replaced("discovery.Matcher.rematched", lambda *given: given[2]),
+    "matching with most copies": _replaced("discovery.Matcher.rematched", lambda *given: given[1:]),
     "joining what stands out beside it": _set(counterpart=2),
     "joining what recurs beside it": _set(recurring=2),
     "telling one very object from a kind": _set(constant_colour=2),

@@ -33,6 +33,11 @@ class Picture:
         return self.rgb.shape[:2]
 
     @property
+    def is_frame(self) -> bool:
+        """Of the pictures that are learned from, only a clip's have a prior: their motion."""
+        return self.prior is not None
+
+    @property
     def overview(self) -> Picture:
         """The picture at the size at which it is learned from."""
         return self if self.rgb.size <= 3 * OVERVIEW_PIXELS else self._reduced

@@ -5,7 +5,7 @@ and what recurs alone may be sky, so a prototype's merit needs both.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -68,6 +68,10 @@ class Prototype:
         return Labels(for_it / (for_it + against + 1e-9), for_it + against)
 
 
+Match = tuple[Prototype, Array]
+"""A prototype, and the similarities of all regions to it."""
+
+
 def position_axes(backbone: Backbone, count: int) -> Array:
     """The main directions in which the features of noise differ, which can only be by place."""
     side = backbone.side_for(NOISE_GRID)
@@ -102,39 +106,42 @@ class Matcher:
         pairs = vectors @ np.roll(vectors, 1, 0).transpose(0, 2, 1)
         return float(np.quantile(pairs, self._settings.unrelated))
 
-    def discover(self) -> list[tuple[Prototype, Array]]:
-        """Prototypes, the best first, each with the similarities of all regions to it."""
+    def discover(self) -> list[Match]:
+        """The best first."""
         count = len(self.vectors)
         best = np.argsort(-self._quality, axis=1, kind="stable")[:, : max(STARTS // count, 3)]
         starts = self.vectors[np.arange(count)[:, None], best].reshape(-1, self.vectors.shape[2])
         found = self._shift(starts, self._prior, np.ones(count, bool))
         return sorted(found, key=lambda pair: -pair[0].merit)
 
-    def follow(self, start: Array, voters: Array) -> tuple[Prototype, Array]:
+    def follow(self, start: Array, voters: Array) -> Match:
         """The prototype for something that the user pointed at, found in the `voters` alone.
 
         The user has shown its extent, so wholeness counts for half.
         """
         return self._shift(start[None], self._prior / 2, voters, anchor=self._settings.anchor)[0]
 
-    def rematched(self, prototype: Prototype, similarity: Array) -> Array:
-        """The regions' similarities with most of the pictures' matches, in place of their mean.
+    def rematched(self, prototype: Prototype, similarity: Array) -> Match:
+        """The match with most of the pictures' matches, in place of that with their mean.
 
         The mean has a little of each bike that came with a person, and so would keep every one.
         """
-        each = np.arange(len(self.vectors))
-        best = (similarity + prototype.wholeness * self._wholeness).argmax(1)
+        each, prior = np.arange(len(self.vectors)), prototype.wholeness * self._wholeness
+        best = (similarity + prior).argmax(1)
         matched = similarity[each, best]
         voters = matched >= np.quantile(matched, self._settings.may_lack)
         if voters.sum() < _FEWEST_VOTERS:
-            return similarity
+            return prototype, similarity
         pairs = self.vectors @ self.vectors[each, best].T
         medians = np.array([np.median(pairs[n][:, voters & (each != n)], axis=1) for n in each])
-        return medians * prototype.usual / max(np.median(medians[each, best]), 1e-6)
+        medians *= prototype.usual / max(np.median(medians[each, best]), 1e-6)
+        # Pictures beyond the sample are matched with the vector, which must lose the bikes too.
+        vector = unit(self.vectors[each, (medians + prior).argmax(1)][voters].sum(0))
+        return replace(prototype, vector=vector), medians
 
     def _shift(
         self, starts: Array, wholeness: float, voters: Array, anchor: float = 0
-    ) -> list[tuple[Prototype, Array]]:
+    ) -> list[Match]:
         count, regions, width = self.vectors.shape
         each, flat = np.arange(count), self.vectors.reshape(-1, width)
         votes = int(voters.sum()) - int(self._settings.may_lack * voters.sum())

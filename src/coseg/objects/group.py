@@ -100,7 +100,7 @@ def _without_near_copies(views: Sequence[View], settings: Settings) -> list[View
     """A picture that was saved twice would be its own best match. Frames of a clip all stay."""
     kept: list[View] = []
     for view in views:
-        is_copy = view.picture.prior is None and any(
+        is_copy = not view.picture.is_frame and any(
             other.shape == view.shape
             and np.vdot(other.deep, view.deep) > settings.near_copy * len(view)
             for other in kept

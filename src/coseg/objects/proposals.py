@@ -4,16 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from coseg.core.arrays import Array, Mask
+from coseg.core.arrays import Mask
 from coseg.core.metrics import jaccard
-from coseg.objects.discovery import Prototype
+from coseg.objects.discovery import Match
 from coseg.objects.extent import completed, is_part, with_recurring
 from coseg.objects.group import Group, Hypothesis
 from coseg.objects.ridge import Labels
-from coseg.objects.settings import MOST_OBJECTS, RAMP, SAME_OBJECT
-
-Match = tuple[Prototype, Array]
-"""A prototype, and the similarities of all regions to it."""
+from coseg.objects.settings import MOST_OBJECTS, SAME_OBJECT
 
 
 def propose(group: Group) -> list[Hypothesis]:
@@ -31,9 +28,9 @@ def propose(group: Group) -> list[Hypothesis]:
     found = [pair for pair in found if pair[0].merit >= settings.runner_up * best.merit]
     rival = _very_object(group, found)
     # In a clip, still scenery recurs best of all, so recurring does not make it part of the object.
-    is_clip = group.views[0].picture.prior is not None
-    leader = found.pop(rival or (0 if is_clip else _whole(group, found)))
-    labels = group.labels(leader[0], matcher.rematched(*leader))
+    is_clip = group.views[0].picture.is_frame
+    leader = matcher.rematched(*found.pop(rival or (0 if is_clip else _whole(group, found))))
+    labels = group.labels(*leader)
     seen = [np.concatenate(_masks(group, labels))]
     if not rival:
         labels = completed(labels, group.views, group.regions, matcher.vectors, settings)
@@ -81,7 +78,9 @@ def _very_object(group: Group, found: Sequence[Match]) -> int:
 
     A face is no such toy, being a part. Nor are dark windows, which share little but their colour.
     """
-    best = found[0][0]
+    best, settings = found[0][0], group.settings
+    if len(group.views) < settings.few:  # Something keeps its colour by luck.
+        return 0
 
     def is_another_thing(match: Match) -> bool:
         own, leading = (np.concatenate(_masks(group, group.labels(*m))) for m in (match, found[0]))
@@ -90,10 +89,9 @@ def _very_object(group: Group, found: Sequence[Match]) -> int:
     rivals = (
         number
         for number, (each, _) in enumerate(found)
-        if each.sameness >= 1 - group.settings.may_lack
+        if each.sameness >= 1 - settings.may_lack
         and 2 * (each.sameness - best.sameness) > 1
-        and 2 * each.merit > best.merit
-        and each.alike > (1 - RAMP) * best.alike
+        and each.merit * each.alike > settings.very_object * best.merit * best.alike
         and is_another_thing(found[number])
     )
     return max(rivals, key=lambda n: found[n][0].merit * found[n][0].sameness, default=0)

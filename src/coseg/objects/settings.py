@@ -110,6 +110,8 @@ class Settings:
     """What is attached to another thing in this share of the pictures is a part of it."""
     constant_colour: float = 0.45
     """At this colour similarity between copies, a kind becomes one very object."""
+    very_object: float = 0.6
+    """Such an object leads a kind if it has this share of the kind's merit times likeness."""
     may_lack: float = 0.2
     """The share of pictures that an object may be missing from at no cost."""
     softness: float = 0.02

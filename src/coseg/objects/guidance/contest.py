@@ -41,8 +41,8 @@ def contest(
         margin = always + for_a_miss * missed
         margin += min(max(missed, 1 - agrees), 1) * overlap
         margin += always * (rival not in proposed)  # Those were found unaided.
-        # The held object has the benefit of the doubt only as far as the hints leave one.
-        return agrees * min(support, 1) - (1 - refuted) * margin / len(lessons) ** 0.5
+        # The held object has the benefit of the doubt, unless the hints refute it and fit the rival.
+        return agrees * min(support, 1) - (1 - refuted * agrees) * margin / len(lessons) ** 0.5
 
     voters = np.array([all(v.deep is not each.view.deep for each in lessons) for v in group.views])
     voters |= not voters.any()
