@@ -88,6 +88,15 @@ def test_a_thin_handle_its_hole_and_a_label_survive(method):
     assert mask[handle].mean() > 0.9 and mask[hole].mean() < 0.03 and mask[label].all()
 
 
+def test_a_label_that_the_scores_miss_is_filled_and_a_gap_is_not(method):
+    body, colours = ball(300, 290, 150)
+    handle, label = ellipse((300, 150), (90, 100), 16) & ~body, ellipse((300, 300), (85, 70))
+    gap = ellipse((300, 150), (78, 88)) & ~body
+    image = painted((body | handle, colours), (label, (240, 200, 60)))
+    mask = outline(method, image, (body | handle) & ~label).mask
+    assert mask[label].all() and mask[gap].mean() < 0.03
+
+
 def test_each_box_takes_one_of_the_touching_copies(method):
     left, right = ball(230, 240), ball(380, 200)
     image, both = painted(right, left), left[0] | right[0]

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from coseg.core.arrays import Array, Mask
+from coseg.core.pieces import holes_in, pieces_touching
 from coseg.core.resize import bounding_window, box_of, resize_mask
 from coseg.outlines.outliner import enlarge
 from coseg.outlines.prompter import Prompter, Segment, depth_in, spread_points
@@ -17,6 +18,9 @@ def cover(prompter: Prompter, scores: Array, draft: Mask, settings: ShapeSetting
     smooth, patch = enlarge(scores, draft.shape), (draft.size / scores.size) ** 0.5
     least = settings.overruled
     wanted = np.where(draft, smooth.clip(least, 1), smooth.clip(-1, -least))
+    # A label on a bottle scores like the gap in a handle. Only SAM can tell them apart.
+    hollow = pieces_touching(holes_in(draft), holes_in(draft | (smooth > 0)))
+    wanted[hollow] = 0
     count, labels, stats, _ = cv2.connectedComponentsWithStats(draft.view(np.uint8))
     pieces, areas = np.asarray(labels, np.int32), np.append(0, stats[1:, cv2.CC_STAT_AREA])
     largest = np.argsort(-areas, kind="stable")[: settings.most_pieces]
@@ -39,6 +43,8 @@ def cover(prompter: Prompter, scores: Array, draft: Mask, settings: ShapeSetting
     trust[asked] = np.interp(both / (either + 1e-6), settings.trusted_overlap, (0, 1))[asked]
     away = cv2.distanceTransform((~found).view(np.uint8), cv2.DIST_L2, 3)
     shapes.trust = trust[nearest] * np.exp(-(np.minimum(away / (settings.reach * patch), 5) ** 2))
+    filled = hollow & ~pieces_touching(hollow, hollow & ~found)
+    shapes.settled[filled] = shapes.trust[filled]
     return shapes
 
 

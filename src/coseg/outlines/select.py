@@ -8,6 +8,7 @@ import numpy as np
 from coseg.core.arrays import Array, Mask, Shape
 from coseg.core.guidance import Guidance
 from coseg.core.morphology import dilated
+from coseg.core.pieces import holes_in
 from coseg.core.resize import bounding_window, box_of
 from coseg.outlines.outliner import Sighting, enlarge
 from coseg.outlines.prompter import (
@@ -87,9 +88,7 @@ def _with_contents(segment: Segment, readings: Sequence[Segment], scores: Array)
 
     SAM may read a box round a cup as the cup without its coffee. No reading fills the handle.
     """
-    around = np.pad(~segment.mask, 1, constant_values=True)
-    gaps = cv2.connectedComponents(around.view(np.uint8), connectivity=4)[1]
-    is_hole = ~segment.mask & (gaps[1:-1, 1:-1] != gaps[0, 0])
+    is_hole = holes_in(segment.mask)
     fullest = np.max([each.logits for each in (segment, *readings)], axis=0)
     is_filled = is_hole & (fullest > 0) & (enlarge(scores, is_hole.shape) > 0)
     return Segment(np.where(is_filled, fullest.clip(max=SURE), segment.logits), segment.quality)

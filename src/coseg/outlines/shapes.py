@@ -19,7 +19,7 @@ class Shapes:
     trust: Array
     """From 0, where SAM was not asked or saw something else altogether, to 1."""
     settled: Array
-    """1 where a stroke or a click added a segment, and -1 where it removed one."""
+    """Where scores have no say: 1 where a mark or a filled hole adds, -1 where a mark removes."""
     segments: list[Segment] = field(default_factory=list)
 
     @classmethod
