@@ -9,15 +9,16 @@ from coseg.core.arrays import Mask, Rgb
 from coseg.core.morphology import dilated
 from coseg.core.resize import as_bytes, reduced, resize
 
-_OUTLINE = (255, 200, 0)
+_OUTLINE, _DIMMED = (255, 200, 0), 1 / 3
 
 
 def overlay(image: Rgb, mask: Mask) -> Rgb:
     """The object at full brightness, outlined, on its dimmed background."""
-    share = reduced(as_bytes(mask), image.shape) / np.float32(255)
-    shown = cv2.blendLinear(image, image // 3, share, 1 - share)
-    inside = share > 0.5
-    shown[dilated(inside) & ~inside] = _OUTLINE
+    share = reduced(as_bytes(mask), image.shape)
+    light = cv2.convertScaleAbs(share, alpha=1 - _DIMMED, beta=255 * _DIMMED)
+    shown = cv2.multiply(image, cv2.cvtColor(light, cv2.COLOR_GRAY2RGB), scale=1 / 255)
+    inside = share > 127
+    shown.reshape(-1, 3)[np.flatnonzero(dilated(inside) & ~inside)] = _OUTLINE
     return shown
 
 

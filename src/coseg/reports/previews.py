@@ -8,7 +8,7 @@ import numpy as np
 
 from coseg.core.arrays import Mask, Rgb
 from coseg.core.drawing import overlay
-from coseg.core.resize import shrink
+from coseg.core.resize import reduced, scaled_shape
 from coseg.core.segmentation import DEFAULT_LABEL, Segmentation
 from coseg.reading.images import encode
 
@@ -17,7 +17,7 @@ _GOLDEN = 0.618034
 
 
 def preview(image: Rgb, mask: Mask | None, pixels: int = _PIXELS) -> bytes:
-    small = shrink(image, pixels)
+    small = _thumbnail(image, pixels)
     return encode_preview(small if mask is None else overlay(small, mask))
 
 
@@ -26,7 +26,7 @@ def instance_preview(image: Rgb, found: Segmentation, pixels: int = _PIXELS) -> 
 
     A picture without any is not dimmed, so that a miss can be seen.
     """
-    small = shrink(image, pixels)
+    small = _thumbnail(image, pixels)
     shown = overlay(small, found.mask) if found.present else small
     if len(found.instances) > 1 or any(each.label != DEFAULT_LABEL for each in found.instances):
         ids = cv2.resize(found.ids, small.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
@@ -37,6 +37,10 @@ def instance_preview(image: Rgb, found: Segmentation, pixels: int = _PIXELS) -> 
         edge = highest > cv2.erode(ids, np.ones((2, 2), np.uint8))
         shown[edge] = colours[highest[edge]]
     return encode_preview(shown)
+
+
+def _thumbnail(image: Rgb, pixels: int) -> Rgb:
+    return reduced(image, scaled_shape(image.shape, min(pixels, image.size / 3)))
 
 
 def numbered_colour(number: int) -> tuple[int, ...]:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from coseg.core.arrays import Array, Rgb, Shape
-from coseg.core.resize import resize, scaled_shape
+from coseg.core.resize import reduced, resize, scaled_shape
 
 _LEAST_SIDE = 32  # The flow's pyramid needs this much.
 _JUMP_WIDTH = 13  # The flow's patches smear a jump over so many pixels.
@@ -19,7 +19,7 @@ class Motion:
     def __init__(self, before: Rgb, now: Rgb, pixels: int) -> None:
         shape = scaled_shape(now.shape, min(pixels, now.size / 3))
         shape = (max(shape[0], _LEAST_SIDE), max(shape[1], _LEAST_SIDE))
-        old, new = (cv2.cvtColor(resize(x, shape), cv2.COLOR_RGB2GRAY) for x in (before, now))
+        old, new = (reduced(cv2.cvtColor(x, cv2.COLOR_RGB2GRAY), shape) for x in (before, now))
         search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
         search.setFinestScale(1)
         self._flow = search.calc(new, old, np.zeros((*shape, 2), np.float32))

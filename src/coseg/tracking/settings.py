@@ -12,7 +12,7 @@ class TrackSettings:
     """So does a frame between, if the masks that flow brings from either side overlap less."""
     tokens: int = 676
     """For a look at one object. A token is 16 pixels square, and time grows with their number."""
-    crowd_gain: float = 2.0
+    crowd_gain: float = 1.7
     """A look at several objects has up to so many times more."""
     margin: float = 0.15
     """Around where an object is expected, as a share of its size."""
