@@ -125,7 +125,8 @@ def test_by_folder(scenes, two_things, tmp_path):
     assert done.returncode == 0 and "Found in 6 of 6" in done.stdout
     assert all(set(names) == {image.split("/")[0]} for image, names in classes_in(out).items())
     assert jaccard(load(out / "masks/=cup & co/1.png") > 0, scenes[1][1]) > 0.85
-    assert "=cup &amp; co: 3 in 3" in (out / "index.html").read_text()
+    # Each picture has one class, so all are outlined alike, and the key shows no colours.
+    assert "<li>=cup &amp; co: 3 in 3" in (out / "index.html").read_text()
     assert "\n'=cup & co/0.png,1,'=cup & co," in (out / "exports/csv/instances.csv").read_text(
         "utf-8"
     )

@@ -85,6 +85,7 @@ def render_page(
         # A damaged video is named among the failures too, but is no picture.
         failed=len(report.failed.keys() - listed - {origin.input}),
         doubtful=_DOUBTFUL,
+        coloured=coloured,
         colour_of=colour_of,
         tags_of=partial(_tags, colour_of),
         nothing_shared=as_flags(NOTHING_SHARED),

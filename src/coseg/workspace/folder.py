@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
@@ -149,11 +150,12 @@ class Workspace:
     def settle_retouches(self, sources: Iterable[Source]) -> None:
         """Let newly retouched masks reach their pictures' other files, without cutting again."""
         entries = self.masks.current()
+        coloured = cache(self._coloured)
         for source in sources:
             if entries.get(source.name, {"key": ""})["key"] is None:
                 self.unfinish()
                 with suppress(ReadError):
-                    self.masks.keep_retouched(source, self._new_class(source), self._coloured())
+                    self.masks.keep_retouched(source, self._new_class(source), coloured())
 
     def given(self, sources: Iterable[Source]) -> dict[Source, Segmentation]:
         """The answers that hold given instances, for those of these pictures that are unchanged."""
