@@ -135,6 +135,17 @@ def test_a_data_sets_classes_stay_and_can_be_edited(two_things):
         assert all(np.array_equal(old.mask_of(n), new.mask_of(n)) for n in again.classes)
 
 
+def test_a_new_class_leaves_the_masks_of_the_one_that_was_found(photos):
+    with editing(photos) as session:
+        before = masks(session)
+        act(session, None, {"kind": "class", "new": "spoon"})
+        act(session, 0, {**DAB, "name": "spoon"})
+        session.wait()
+        name = session.state()["classes"][0]["name"]
+        after = [session.found(index)[0].mask_of(name) for index in range(len(before))]
+    assert min(map(jaccard, before, after)) > 0.9
+
+
 @pytest.mark.parametrize("is_apart", [False, True])
 def test_a_split_keeps_every_pixel_and_a_merge_undoes_it(is_apart):
     mask = np.zeros((60, 90), bool)

@@ -315,3 +315,12 @@ def test_an_odd_copy_that_was_missed_does_not_change_the_object(method):
     picture, (odd,) = scene(6, BALL)
     learned = learn(method, [picture.guided(hint("example", odd)), *guided(scenes)])
     assert worst(method, learned, scenes[2:]) > 0.95
+
+
+def test_hints_that_no_object_fits_do_not_switch_to_the_least_wrong(method, toys_and_balls):
+    picture, (_, ball, *others) = scene(7, TOY, BALL, DECOYS[0])
+    ground = np.zeros(SHAPE, bool)
+    ground[:20] = ground[-20:] = True
+    wanted = ball | others[0] | ground
+    learned = learn(method, [picture.guided(hint("example", wanted)), *guided(toys_and_balls)])
+    assert learned.chosen == 1

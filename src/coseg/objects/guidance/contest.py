@@ -41,7 +41,7 @@ def contest(
         margin = always + for_a_miss * missed
         margin += min(max(missed, 1 - agrees), 1) * overlap
         margin += always * (rival not in proposed)  # Those were found unaided.
-        # The held object has the benefit of the doubt, unless the hints refute it and fit the rival.
+        # The held one has the benefit of the doubt, unless the hints refute it and fit the rival.
         return agrees * min(support, 1) - (1 - refuted * agrees) * margin / len(lessons) ** 0.5
 
     voters = np.array([all(v.deep is not each.view.deep for each in lessons) for v in group.views])
