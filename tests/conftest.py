@@ -14,7 +14,17 @@ DATA = Path(__file__).parents[2] / "shared" / "data"
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _no_feature_cache():
+def _own_cache(tmp_path_factory):
+    """Most tests share a few pictures. The cache starts empty, and is not the user's."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("COSEG_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("COSEG_CACHE_MB", raising=False)
+        yield
+
+
+@pytest.fixture(scope="module")
+def uncached(_own_cache):
+    """For the files that compare the networks' own answers."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("COSEG_CACHE_MB", "0")
         yield

@@ -28,6 +28,8 @@ from coseg.networks.dinov2_graph import build_graph
 from coseg.networks.hub import DINOV2, download
 from coseg.networks.prepared import GRAPH_VERSION, read_graphs
 
+pytestmark = pytest.mark.usefixtures("uncached")
+
 IMAGE = np.ascontiguousarray(data.chelsea()[:280, :420])  # 20 by 30 patches, so nothing is resized
 
 

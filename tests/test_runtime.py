@@ -18,6 +18,8 @@ from coseg.networks.hub import download
 from coseg.networks.runtime import CPU, CUDA, Session
 from coseg.networks.sam_memory import Tokens
 
+pytestmark = pytest.mark.usefixtures("uncached")
+
 
 def start(precision):
     networks = []

@@ -20,6 +20,8 @@ from coseg.networks.sam import Sam
 from coseg.networks.sam_decoder_graph import build_decoder
 from coseg.networks.sam_encoder_graph import build_encoder
 
+pytestmark = pytest.mark.usefixtures("uncached")
+
 CUP = {"box": (170, 15, 412, 305)}
 
 

@@ -8,6 +8,8 @@ from coseg.networks.hub import SAM2, download
 from coseg.networks.sam_memory import SamMemory, Tokens
 from coseg.networks.sam_memory_graph import build_memory
 
+pytestmark = pytest.mark.usefixtures("uncached")
+
 ROWS, COLUMNS = 6, 10
 
 
