@@ -92,7 +92,7 @@ def test_a_label_that_the_scores_miss_is_filled_and_a_gap_is_not(method):
     body, colours = ball(300, 290, 150)
     handle, label = ellipse((300, 150), (90, 100), 16) & ~body, ellipse((300, 300), (85, 70))
     gap = ellipse((300, 150), (78, 88)) & ~body
-    image = painted((body | handle, colours), (label, (240, 200, 60)))
+    image = painted((body | handle, colours), (label, (120, 30, 30)))
     mask = outline(method, image, (body | handle) & ~label).mask
     assert mask[label].all() and mask[gap].mean() < 0.03
 

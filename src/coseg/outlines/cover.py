@@ -18,9 +18,6 @@ def cover(prompter: Prompter, scores: Array, draft: Mask, settings: ShapeSetting
     smooth, patch = enlarge(scores, draft.shape), (draft.size / scores.size) ** 0.5
     least = settings.overruled
     wanted = np.where(draft, smooth.clip(least, 1), smooth.clip(-1, -least))
-    # A label on a bottle scores like the gap in a handle. Only SAM can tell them apart.
-    hollow = pieces_touching(holes_in(draft), holes_in(draft | (smooth > 0)))
-    wanted[hollow] = 0
     count, labels, stats, _ = cv2.connectedComponentsWithStats(draft.view(np.uint8))
     pieces, areas = np.asarray(labels, np.int32), np.append(0, stats[1:, cv2.CC_STAT_AREA])
     largest = np.argsort(-areas, kind="stable")[: settings.most_pieces]
@@ -35,6 +32,10 @@ def cover(prompter: Prompter, scores: Array, draft: Mask, settings: ShapeSetting
             shapes.add(segment)
 
     found, nearest = shapes.logits > 0, _nearest_piece(draft, pieces)
+    # A label on a bottle scores like the gap in a handle. Only SAM can tell them apart.
+    hollow = pieces_touching(holes_in(draft), holes_in(draft | (smooth > 0)))
+    filled = hollow & ~pieces_touching(hollow, hollow & ~found)
+    wanted[filled] = 0
     both, either = (
         np.bincount(nearest[region], np.abs(wanted[region]), count)
         for region in (found & draft, found | draft)
@@ -43,7 +44,6 @@ def cover(prompter: Prompter, scores: Array, draft: Mask, settings: ShapeSetting
     trust[asked] = np.interp(both / (either + 1e-6), settings.trusted_overlap, (0, 1))[asked]
     away = cv2.distanceTransform((~found).view(np.uint8), cv2.DIST_L2, 3)
     shapes.trust = trust[nearest] * np.exp(-(np.minimum(away / (settings.reach * patch), 5) ** 2))
-    filled = hollow & ~pieces_touching(hollow, hollow & ~found)
     shapes.settled[filled] = shapes.trust[filled]
     return shapes
 
