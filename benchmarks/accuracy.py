@@ -104,10 +104,11 @@ def strokes(data):
 
 
 def parts(data):
-    """On the first 10 pictures of each odd group. COSEG_CACHE_MB=4000 makes it far quicker."""
+    """On the first 20 pictures of each odd group. COSEG_CACHE_MB=4000 makes it far quicker."""
     names = ("icoseg", "coco", "decoys", "lookalikes", "pairs")
-    sets = [[paths[:10] for paths in groups(data / name)[1::2]] for name in names]
-    header("Without", *names)
+    sets = [[paths[:20] for paths in groups(data / name)[1::2]] for name in names]
+    header("Without", *names, "lookalikes, absent recall %")
     for part, patch in WITHOUT.items():
         with patch:
-            row(part, *(measure(each)[0].mean() for each in sets))
+            results = dict(zip(names, map(measure, sets)))
+        row(part, *(each[0].mean() for each in results.values()), results["lookalikes"][1])

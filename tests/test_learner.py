@@ -320,7 +320,20 @@ def test_an_odd_copy_that_was_missed_does_not_change_the_object(method):
 def test_hints_that_no_object_fits_do_not_switch_to_the_least_wrong(method, toys_and_balls):
     picture, (_, ball, *others) = scene(7, TOY, BALL, DECOYS[0])
     ground = np.zeros(SHAPE, bool)
-    ground[:20] = ground[-20:] = True
+    ground[:30] = ground[-30:] = True
     wanted = ball | others[0] | ground
     learned = learn(method, [picture.guided(hint("example", wanted)), *guided(toys_and_balls)])
     assert learned.chosen == 1
+
+
+def test_a_half_mended_mask_teaches_its_change_above_its_errors(method):
+    scenes = [scene(n, TOY, COUSIN, COUSIN) for n in range(6)]
+    toy, removed, left = scenes[0][1]
+    finished = Guidance(example=toy | left)
+
+    def cousins_score(guidance):
+        model = learn(method, guided(scenes, guidance)).model
+        view = method.view(scenes[1][0])
+        return model.classifier.scores(view)[view.covered(scenes[1][1][1]) > 0.9].mean()
+
+    assert cousins_score(replace(finished, mended=removed)) < cousins_score(finished) - 0.2

@@ -29,6 +29,8 @@ class Guidance:
     """The object lies inside; the rest of the picture is transparent."""
     instances: Array | None = None
     """The example's own instance numbers, if it is a label image. Only kept at full size."""
+    mended: Mask | None = None
+    """If the example is only a found mask with some edits: the pixels that those changed."""
     frames: Array = field(default_factory=lambda: np.zeros((0, 4)))
     """The boxes one by one, as x0, y0, x1, y1 in shares of the width and height."""
     clicks: Array = field(default_factory=lambda: np.zeros((0, 3)))
@@ -72,15 +74,16 @@ class Guidance:
         if self.strokes is not None:
             on, off = (touched(self.strokes == label, shape) for label in (OBJECT, BACKGROUND))
             strokes = (OBJECT * (on & ~off) + BACKGROUND * (off & ~on)).astype(np.uint8)
-        example, boxes, opaque = (
+        example, boxes, opaque, mended = (
             None if mask is None else resize_mask(mask, shape)
-            for mask in (self.example, self.boxes, self.opaque)
+            for mask in (self.example, self.boxes, self.opaque, self.mended)
         )
         return Guidance(
             example,
             strokes,
             boxes,
             opaque,
+            mended=mended,
             frames=self.frames,
             clicks=self.clicks,
             order=self.order,

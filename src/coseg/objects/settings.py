@@ -143,6 +143,8 @@ class Settings:
     # Guidance
     finished_weight: int = 10
     """A picture with a finished mask counts for so many without, or at most for half of them."""
+    mended_weight: float = 5.0
+    """In a mask that is being edited, a patch that was changed counts for so many that were not."""
     anchor: float = 0.5
     """The weight of what the user pointed at, beside its matches in the other pictures."""
     residual_reach: float = 2.5

@@ -13,7 +13,7 @@ from coseg.objects.group import Group, Hypothesis
 from coseg.objects.guidance.lessons import Lesson
 from coseg.objects.model import belief_in, centred
 from coseg.objects.ridge import Labels, Moments, fit_views
-from coseg.objects.settings import SELF_TRAINING
+from coseg.objects.settings import SAME_OBJECT, SELF_TRAINING
 from coseg.outlines.outliner import probability
 
 
@@ -42,7 +42,8 @@ def contest(
         margin += min(max(missed, 1 - agrees), 1) * overlap
         margin += always * (rival not in proposed)  # Those were found unaided.
         # The held one has the benefit of the doubt, unless the hints refute it and fit the rival.
-        return agrees * min(support, 1) - (1 - refuted * agrees) * margin / len(lessons) ** 0.5
+        doubt = 1 - refuted * min(agrees / SAME_OBJECT, 1)
+        return agrees * min(support, 1) - doubt * margin / len(lessons) ** 0.5
 
     voters = np.array([all(v.deep is not each.view.deep for each in lessons) for v in group.views])
     voters |= not voters.any()
@@ -117,7 +118,7 @@ def finished_moments(group: Group, lessons: Sequence[Lesson], map_: Map) -> Mome
     """The sums from the pictures whose whole masks are known."""
     finished = [each for each in lessons if each.view.picture.guidance.example is not None]
     views = [each.view for each in finished]
-    labels = [Labels(each.belief, np.ones(len(each.view))) for each in finished]
+    labels = [each.labels(group.settings) for each in finished]
     return fit_views(views, labels, group.settings, map_) if finished else None
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from coseg.core.arrays import Array, Mask
 from coseg.core.guidance import BACKGROUND
 from coseg.core.resize import bounding_window, window_of
-from coseg.objects.guidance.hints import guess_from_hints, read_hints
+from coseg.objects.guidance.hints import guess_from_hints, labels_of, read_hints
 from coseg.objects.guidance.strokes import mend
 from coseg.objects.model import belief_in, centred
 from coseg.objects.regions import Regions
@@ -34,7 +34,10 @@ class Lesson:
         """`scores` are those of the object that the guidance was given against."""
         guidance, shown = view.picture.guidance, belief_in(centred(scores))
         if guidance.example is not None:
-            return cls(view, np.ones(len(view), bool), read_hints(view).label, True)
+            # A picture that is half mended still has errors. They must not correct the object.
+            mended = guidance.mended
+            known = np.ones(len(view), bool) if mended is None else labels_of(view, mended) > 0.5
+            return cls(view, known, read_hints(view).label, True)
         known, belief, strength = np.zeros(len(view), bool), shown, 1.0
         if guidance.boxes is not None:
             # Outside a box there may be other copies, so nothing is learned there.
@@ -64,6 +67,11 @@ class Lesson:
     def _beside(self) -> Mask:
         """Patches next to the outline read as object, and the outline step deals with them."""
         return self.view.around(self.belief > 0.5) & (self.belief <= 0.5)
+
+    def labels(self, settings: Settings) -> Labels:
+        """Of an example. What the user took the trouble to change counts most."""
+        is_changed = self.known & (self.view.picture.guidance.mended is not None)
+        return Labels(self.belief, np.where(is_changed, settings.mended_weight, 1))
 
     def agreement(self, scores: Array, settings: Settings) -> float:
         """A soft IoU between the lesson and an object's scores."""
