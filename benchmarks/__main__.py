@@ -44,6 +44,7 @@ BENCHMARKS = {
     "labelling-speed": labelling.class_speed,
     "strokes": accuracy.strokes,
     "parts": accuracy.parts,
+    "strangers": accuracy.strangers,
     "quality": speed.qualities,
     "second-run": speed.second_run,
     "scale": speed.scale,

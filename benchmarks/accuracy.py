@@ -112,3 +112,24 @@ def parts(data):
         with patch:
             results = dict(zip(names, map(measure, sets)))
         row(part, *(each[0].mean() for each in results.values()), results["lookalikes"][1])
+
+
+def strangers(data):
+    """Animals that were learned from odd groups, applied to ten pictures of sheep.
+
+    A picture's confidence is that of its surest instance, or 0 if it has none.
+    """
+
+    def confidence(model, paths):
+        found = in_parallel(model.predict, paths)
+        surest = [max((i.confidence for i in each.instances), default=0) for each in found]
+        return f"{np.mean(surest):.2f}, in {np.count_nonzero(surest)} of {len(paths)}"
+
+    sheep = images(data / "pascal/sheep")[:10]
+    header("Learned from", "Its own pictures", "Sheep", "Sheep, without the likeness of pieces")
+    for group in ("coco/cat", "coco/dog", "pascal/bird", "lookalikes/69020"):
+        paths = images(data / group)[:20]
+        with WITHOUT["the likeness of pieces"]:
+            unchecked = confidence(coseg.learn(paths), sheep)
+        model, own = coseg.learn(paths), [path for path in paths if truth(path).any()][:10]
+        row(group, confidence(model, own), confidence(model, sheep), unchecked)
