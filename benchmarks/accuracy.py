@@ -123,7 +123,7 @@ def strangers(data):
     def confidence(model, paths):
         found = in_parallel(model.predict, paths)
         surest = [max((i.confidence for i in each.instances), default=0) for each in found]
-        return f"{np.mean(surest):.2f}, in {np.count_nonzero(surest)} of {len(paths)}"
+        return f"{np.mean(surest):.2f}, in {sum(each.present for each in found)} of {len(paths)}"
 
     sheep = images(data / "pascal/sheep")[:10]
     header("Learned from", "Its own pictures", "Sheep", "Sheep, without the likeness of pieces")

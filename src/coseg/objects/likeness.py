@@ -60,9 +60,7 @@ class Likeness:
         members, ratios = self._pieces(scores, view)
         levels = np.ones(len(view), np.float32)
         for ratio, piece in sorted(zip(ratios, members > 0), key=lambda pair: pair[0]):
-            levels[view.around(piece)] = np.interp(
-                ratio, (settings.trusted - RAMP, 1 - settings.may_lack), (0, 1)
-            )
+            levels[view.around(piece)] = np.interp(ratio, (settings.trusted - RAMP, 1), (0, 1))
         return levels
 
     def _pieces(self, scores: Array, view: View) -> tuple[Array, Array]:

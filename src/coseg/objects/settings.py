@@ -176,5 +176,14 @@ class Settings:
 QUALITIES = {
     "fast": Settings(patches=320, zoom_patches=400, cut_pixels=150_000, sample=32),
     "balanced": Settings(),
-    "best": Settings(patches=1300, zoom_patches=1800, zoom_gain=6, cut_pixels=600_000, sample=128),
+    "best": Settings(
+        patches=1300,
+        zoom_patches=1800,
+        zoom_gain=6,
+        cut_pixels=600_000,
+        sample=128,
+        # The larger network sees more difference within a kind, but not within one very object.
+        trusted=0.45,
+        strictness=0.23,
+    ),
 }
