@@ -70,7 +70,12 @@ class Subject:
         best = sorted(sorted(sample, key=lambda n: -merits[n])[: _SETTINGS.outlined])
         pictures = {number: footage.read(number) or sample[number] for number in best}
         found = dict(zip(best, map_(self._predict, pictures.values())))
-        number = max(best, key=lambda n: (found[n].present, merits[n] * found[n].score))
+
+        def merit(n: int) -> tuple[bool, float]:
+            share = _moving_share(found[n].mask, sample[n].prior)
+            return found[n].present, merits[n] * found[n].score * share
+
+        number = max(best, key=merit)
         if self.is_chosen and not found[number].present:
             return next(iter(self._anywhere(footage)), (number, found[number]))
         mask = _moving_pieces(found[number].mask, sample[number].prior)
@@ -145,3 +150,10 @@ def _moving_pieces(mask: Mask, prior: Array | None) -> Mask:
     weights = np.bincount(pieces.ravel(), ((resize(prior, mask.shape) + 1) ** 2).ravel())
     weights[0] = 0
     return mask & (weights >= _SETTINGS.least_share * weights.max())[pieces]
+
+
+def _moving_share(mask: Mask, prior: Array | None) -> float:
+    """Of what a track would start from. Parked things of its kind may touch it in one frame."""
+    if prior is None or not mask.any():
+        return 1.0
+    return float(resize(prior, mask.shape)[_moving_pieces(mask, prior)].mean()) + 1
