@@ -289,12 +289,15 @@ def test_a_preview_shows_what_picking_it_gives(method, toys_and_balls):
         assert given.any() == (picture.rgb[ball][0] == BALL).all()
 
 
-def test_the_group_drops_a_surround_that_an_example_refutes(method):
+@pytest.mark.parametrize("is_edit", [False, True])
+def test_the_group_drops_a_surround_that_an_example_refutes(method, is_edit):
     scenes = [scene(n, TOY) for n in range(4)]
     for picture, (toy,) in scenes:
         picture.rgb[grown(toy, 32) & ~toy] = BALL
     assert worst(method, learn(method, guided(scenes)), scenes) < 0.5
-    learned = learn(method, guided(scenes, hint("example", scenes[0][1][0])))
+    toy = scenes[0][1][0]
+    example = Guidance(toy, mended=grown(toy, 32) & ~toy if is_edit else None)
+    learned = learn(method, guided(scenes, example))
     assert worst(method, learned, scenes[1:]) > 0.9
 
 
