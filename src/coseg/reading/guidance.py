@@ -112,9 +112,9 @@ def _taught_by(edited: Edited, marks: Marks) -> Guidance:
     ids, labelling = found.ids, None
     if any(each.label != DEFAULT_LABEL for each in found.instances):
         labelling = Labelling(found.shape, found.instances, is_complete=True)
-    mended = None if edited.is_accepted else (ids > 0) != edited.base().mask
-    numbers = ids if ids.any() else None
-    return Guidance(ids > 0, instances=numbers, mended=mended, labelling=labelling)
+    mask, numbers = ids > 0, ids if ids.any() else None
+    mended = None if edited.is_accepted else mask != edited.base().mask
+    return Guidance(mask, instances=numbers, mended=mended, labelling=labelling)
 
 
 def _example(source: Source) -> Guidance:
